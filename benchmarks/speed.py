@@ -1,0 +1,61 @@
+"""Times training and sampling beside the official PyTorch programs, at equal width and batch.
+
+    python benchmarks/speed.py --peer PATH/gansformer/pytorch_version
+    python benchmarks/speed.py --peer PATH/stylegan2-ada-pytorch --model stylegan2
+
+Each measurement is a fresh process, and the contenders take turns. Training is timed over whole cycles of the lazy
+regularisers: ours through `Trainer.fit` with its data loader, the peer's as a bare loop over a batch in memory.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+JOBS = ("train", "sample", "attention")
+
+
+def options() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--peer", type=Path, help="the official program's folder; without it, only ours is timed")
+    parser.add_argument("--model", choices=("ganformer", "stylegan2"), default="ganformer")
+    parser.add_argument("--resolution", type=int, default=32)
+    parser.add_argument("--channels", type=int, default=64, help="of the widest layers")
+    parser.add_argument("--batch", type=int, default=16)
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--ours", nargs="+", default=["float32"], help="float32 or bf16, with +compile or +nographs")
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["train", "sample"])
+    parser.add_argument("--cycles", type=int, default=2, help="timed cycles of 16 steps")
+    parser.add_argument("--rounds", type=int, default=3)
+    return parser
+
+
+def measure(contender: str, job: str) -> dict[str, float]:
+    command = [sys.executable, str(Path(__file__).with_name("contenders.py")), contender, job, *sys.argv[1:]]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])
+
+
+def main() -> None:
+    settings = options().parse_args()
+    contenders = ["peer"] * bool(settings.peer) + settings.ours
+    print(
+        f"{settings.model}, {settings.resolution} px, {settings.channels} channels, batch {settings.batch}, {settings.device}"
+    )
+    print("| Job | Contender | Images/s (range) | Speed ratio | Peak MiB | Memory ratio |\n|---|---|---|---|---|---|")
+    for job in settings.jobs:
+        rounds = [{name: measure(name, job) for name in contenders} for _ in range(settings.rounds)]
+        speeds = {name: [results[name]["speed"] for results in rounds] for name in contenders}
+        peaks = {name: statistics.median(results[name]["peak"] for results in rounds) for name in contenders}
+        for name in contenders:
+            speed, baseline = statistics.median(speeds[name]), statistics.median(speeds[contenders[0]])
+            print(
+                f"| {job} | {name} | {speed:.1f} ({min(speeds[name]):.1f}-{max(speeds[name]):.1f}) | {speed / baseline:.2f} "
+                f"| {peaks[name]:.0f} | {peaks[name] / peaks[contenders[0]]:.2f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

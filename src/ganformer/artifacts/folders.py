@@ -1,0 +1,45 @@
+"""Output folders that belong to one job, so that a rerun continues and nothing else is overwritten."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ganformer.artifacts.atomic import exclusive_folder, write_text
+from ganformer.artifacts.versions import check_stamp, stamp
+from ganformer.errors import UserError, require
+
+RECORD = "ganformer.json"
+
+
+def read_record(folder: Path, kind: str) -> dict[str, Any]:
+    path = folder / RECORD
+    try:
+        record = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise UserError(f"{path} is damaged: {error}") from error
+    check_stamp(record, kind, path)
+    return record
+
+
+def claim_folder(folder: Path, kind: str, settings: dict[str, Any]) -> None:
+    """Records the `settings` that decide the folder's content, or checks them against those recorded."""
+    settings = json.loads(json.dumps(settings))
+    if not (folder / RECORD).exists():
+        foreign = folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())
+        require(not foreign, f"{folder} already holds other files; choose a new or empty folder")
+        write_text(folder / RECORD, json.dumps(stamp(kind) | settings, indent=2) + "\n")
+    record = read_record(folder, kind)
+    for name, value in settings.items():
+        require(
+            record.get(name) == value,
+            f"{folder} was made with {name} = {record.get(name)}, not {value}; choose another folder",
+        )
+
+
+@contextmanager
+def output_folder(folder: Path, kind: str, settings: dict[str, Any]) -> Iterator[None]:
+    claim_folder(folder, kind, settings)
+    with exclusive_folder(folder):
+        yield

@@ -1,0 +1,49 @@
+"""Files of tensors and plain values, which load without running any code."""
+
+import hashlib
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ganformer.artifacts.atomic import atomic_file
+from ganformer.artifacts.versions import check_stamp, stamp
+from ganformer.errors import UserError, require
+
+
+def save_tensors(path: Path, kind: str, content: Mapping[str, Any], *, durable: bool = True) -> None:
+    with atomic_file(path, durable=durable) as file:
+        try:
+            torch.save({**content, **stamp(kind)}, file)
+        except RuntimeError as error:  # torch hides a full disk behind its own error.
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def load_tensors(path: Path, kind: str, *, mapped: bool = True) -> dict[str, Any]:
+    """With `mapped`, a caller pays only for the tensors that it uses."""
+    require(path.is_file(), f"there is no {kind} file at {path}")
+    hint = "; for an official snapshot, run `ganformer import` first" if path.suffix == ".pkl" else ""
+    require(zipfile.is_zipfile(path), f"{path} is not a ganformer {kind} file, or is cut short{hint}")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError, KeyError) as error:
+        raise UserError(f"{path} is not a ganformer {kind} file, or is damaged") from error
+    check_stamp(content, kind, path)
+    return content
+
+
+def with_prefix(state: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    """The part of a state dict that belongs to one submodule."""
+    return {name.removeprefix(f"{prefix}."): value for name, value in state.items() if name.startswith(f"{prefix}.")}
+
+
+def weights_hash(state: Mapping[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name, tensor in sorted(state.items()):
+        digest.update(name.encode())
+        digest.update(tensor.detach().cpu().float().contiguous().numpy())
+    return digest.hexdigest()[:16]

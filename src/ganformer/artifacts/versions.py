@@ -1,0 +1,24 @@
+"""The stamp that every stored file carries."""
+
+from pathlib import Path
+from typing import Any
+
+from ganformer.errors import require
+
+VERSIONS = {"checkpoint": 1, "run": 1, "prepared images": 1, "generated images": 1, "features": 1}
+
+
+def stamp(kind: str) -> dict[str, Any]:
+    return {"format": f"ganformer {kind}", "version": VERSIONS[kind]}
+
+
+def check_stamp(content: object, kind: str, path: Path) -> None:
+    require(
+        isinstance(content, dict) and content.get("format") == stamp(kind)["format"],
+        f"{path} is not a ganformer {kind} file",
+    )
+    assert isinstance(content, dict)
+    require(
+        content.get("version") == VERSIONS[kind],
+        f"{path} has format version {content.get('version')}, and this release reads {VERSIONS[kind]}: upgrade ganformer",
+    )

@@ -1,0 +1,98 @@
+"""Saving: on schedule, at the end, and when the process is told to stop."""
+
+import signal
+import time
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from ganformer.artifacts.checkpoints import LAST_CHECKPOINT
+from ganformer.artifacts.tensor_files import load_tensors, save_tensors
+from ganformer.callbacks.base import as_gan
+from ganformer.callbacks.monitor import Diverged
+from ganformer.callbacks.run_logger import run_logger
+from ganformer.errors import require_positive
+from ganformer.lightning_modules.gan import GAN
+from ganformer.lightning_modules.ranks import average_across_ranks
+from ganformer.progress import report
+
+
+class AtomicCheckpointIO(TorchCheckpointIO):
+    """Adds the run's settings, and never leaves a half-written file under a checkpoint's name."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        save_tensors(Path(path), "checkpoint", checkpoint | {"settings": self.settings | checkpoint["settings"]})
+
+    def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        # Read, not mapped: the optimisers keep these tensors, and the file is about to be replaced.
+        return load_tensors(Path(path), "checkpoint", mapped=False)
+
+
+class Checkpointing(Callback):
+    """Checkpoints.
+
+    Args:
+        every_kimg: Time between saves of checkpoints/last.ckpt.
+        every_minutes: It is also saved when this much time has passed.
+        keep_every_kimg: Time between numbered copies, which are kept; null keeps none.
+    """
+
+    def __init__(
+        self, every_kimg: float = 100, every_minutes: float = 15, keep_every_kimg: float | None = 1000
+    ) -> None:
+        require_positive(every_kimg=every_kimg, every_minutes=every_minutes)
+        self.every_kimg, self.every_minutes, self.keep_every_kimg = every_kimg, every_minutes, keep_every_kimg
+        self._signal = 0
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # This replaces Lightning's handler, which saves nothing and talks to other ranks from inside the signal.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, self._note_signal)
+        self._saved_at, self._saved_step = -float("inf"), -1  # Saving is due at once, so a bad disk shows at once.
+
+    def _note_signal(self, number: int, _: FrameType | None) -> None:
+        self._signal = number
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
+
+    def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
+        gan = as_gan(pl_module)
+        overdue = time.monotonic() - self._saved_at > 60 * self.every_minutes
+        flags = [self._signal == signal.SIGTERM, self._signal == signal.SIGINT, overdue]
+        if trainer.world_size > 1:
+            shared = torch.tensor(flags, dtype=torch.float32, device=gan.device)
+            average_across_ranks([shared])
+            flags = shared.bool().tolist()
+        terminated, interrupted, overdue = flags
+        keep = bool(self.keep_every_kimg and gan.passed(self.keep_every_kimg) and not gan.finished)
+        if any(flags) or keep or gan.passed(self.every_kimg):
+            self._save(trainer, gan, keep)
+        if terminated or interrupted:
+            if trainer.is_global_zero:
+                report(f"Stopped and saved at {gan.kimg:g} kimg; run the same command to resume")
+            # Lightning kills rank 0 as soon as another rank fails, so rank 0 alone reports the signal.
+            raise SystemExit(128 + (signal.SIGTERM if terminated else signal.SIGINT) if trainer.is_global_zero else 0)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if as_gan(pl_module).step != self._saved_step:
+            self._save(trainer, as_gan(pl_module), keep=False)
+
+    def _save(self, trainer: Trainer, gan: GAN, keep: bool) -> None:
+        state = [*gan.state_dict().values()]
+        state += [
+            value for optimizer in trainer.optimizers for own in optimizer.state.values() for value in own.values()
+        ]
+        if not torch.stack([tensor.isfinite().all().to(gan.device) for tensor in state]).all():
+            raise Diverged("the weights", gan.kimg)
+        last = run_logger(trainer).folder / LAST_CHECKPOINT
+        if keep:
+            trainer.save_checkpoint(last.with_name(f"{gan.kimg:010.3f}kimg.ckpt"), weights_only=False)
+        trainer.save_checkpoint(last, weights_only=False)
+        self._saved_at, self._saved_step = time.monotonic(), gan.step

@@ -1,0 +1,169 @@
+"""How close generated images are to real ones."""
+
+import hashlib
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import platformdirs
+import torch
+from pytorch_lightning import Trainer
+from torch import Tensor
+
+from ganformer.artifacts.tensor_files import load_tensors, save_tensors, weights_hash
+from ganformer.callbacks.base import Periodic, Stage
+from ganformer.callbacks.run_logger import run_logger
+from ganformer.datamodules.images import ImageData
+from ganformer.errors import UserError, require
+from ganformer.imaging.pixels import to_uint8
+from ganformer.inference.sampling import map_seeds, path_steepness, seed_batches
+from ganformer.lightning_modules.gan import GAN
+from ganformer.lightning_modules.ranks import join_shares, own_share
+from ganformer.metrics import distribution
+from ganformer.predictors.extractors import Extractor, load_extractor
+from ganformer.predictors.perceptual import Lpips
+from ganformer.progress import progress_bar, report
+
+MetricName = Literal["fid", "kid", "precision", "recall", "is", "ppl"]
+COMPARISONS: dict[str, Callable[[Tensor, Tensor], float]] = {
+    "fid": distribution.frechet_distance,
+    "kid": distribution.kernel_distance,
+    "precision": distribution.manifold_coverage,
+    "recall": lambda real, fake: distribution.manifold_coverage(fake, real),
+}
+FIRST_TEST_SEED = 2**30  # `test` draws faces that took no part in choosing the checkpoint.
+
+
+class Quality(Periodic):
+    """Image quality. The defaults are the published FID protocol.
+
+    Args:
+        every_kimg: Time between evaluations; null turns them off in training.
+        metrics: What to measure; `is` is the Inception score, and `ppl` the perceptual path length.
+        extractor: `inception`, `pixels` or a timm model. Any but the first puts its name on the scores.
+        weights: A folder with the extractor's weights, instead of a download.
+        samples: Generated images.
+        real_samples: Real images, drawn at random; by default all.
+        path_samples: Paths for `ppl`.
+        lpips_weights: A folder with VGG16's weights, for `ppl`.
+    """
+
+    def __init__(
+        self,
+        every_kimg: float | None = 500,
+        metrics: tuple[MetricName, ...] = ("fid", "kid", "precision", "recall"),
+        extractor: str = "inception",
+        weights: str | None = None,
+        samples: int = 50_000,
+        real_samples: int | None = None,
+        path_samples: int = 10_000,
+        lpips_weights: str | None = None,
+    ) -> None:
+        counts = (samples, path_samples, 2 if real_samples is None else real_samples)
+        require(min(counts) >= 2, "quality needs at least 2 samples of each kind")
+        self.every_kimg, self.metrics, self.extractor_name, self.weights = every_kimg, metrics, extractor, weights
+        self.samples, self.real_samples, self.path_samples = samples, real_samples, path_samples
+        self.lpips_weights = lpips_weights
+        self.scores: dict[str, float] = {}
+
+    @cached_property
+    def extractor(self) -> Extractor:
+        extractor = load_extractor(self.extractor_name, self.weights)
+        require(extractor.class_count or "is" not in self.metrics, f"{extractor.name} has no classes, which `is` needs")
+        return extractor
+
+    @cached_property
+    def lpips(self) -> Lpips:
+        return Lpips(self.lpips_weights)
+
+    def rehearse(self, trainer: Trainer, gan: GAN) -> None:
+        if set(self.metrics) - {"ppl"}:
+            self._fake_outputs(trainer, gan, range(gan.sampling_batch * trainer.world_size))
+        if "ppl" in self.metrics:
+            self._path_steepness(trainer, gan, range(gan.sampling_batch * trainer.world_size))
+
+    def measure(self, trainer: Trainer, gan: GAN, stage: Stage) -> None:
+        first = FIRST_TEST_SEED if stage == "test" else 0
+        rows: list[tuple[str, float, int, int]] = []
+        if "ppl" in self.metrics:
+            steepness = self._path_steepness(trainer, gan, range(first, first + self.path_samples))
+            rows.append(("ppl", distribution.trimmed_mean(steepness), len(steepness), 0))
+        if set(self.metrics) - {"ppl"}:
+            rows += self._feature_scores(trainer, gan, range(first, first + self.samples))
+        self.scores = {name: value for name, value, *_ in rows}
+        if rows and trainer.is_global_zero:
+            logger = run_logger(trainer)
+            logger.log_scalars(gan.kimg, {f"quality/{name}": value for name, value in self.scores.items()})
+            logger.log_table(gan.kimg, "quality", ("metric", "value", "generated_images", "real_images"), rows)
+            report(f"{gan.kimg:g} kimg: " + ", ".join(f"{name} {value:.4g}" for name, value in self.scores.items()))
+
+    def _feature_scores(self, trainer: Trainer, gan: GAN, seeds: range) -> list[tuple[str, float, int, int]]:
+        compared = [name for name in self.metrics if name in COMPARISONS]
+        real = self._real_features(trainer, gan) if compared else torch.empty(0)
+        outputs = self._fake_outputs(trainer, gan, seeds)
+        if not trainer.is_global_zero:
+            return []
+        count = self.extractor.feature_count
+        real, fake = real.to(gan.device), outputs[:, :count].to(gan.device)
+        rows = [(self._label(name), COMPARISONS[name](real, fake), len(fake), len(real)) for name in compared]
+        if "is" in self.metrics:
+            rows.append((self._label("is"), distribution.inception_score(outputs[:, count:]), len(fake), 0))
+        return rows
+
+    def _label(self, metric: str) -> str:
+        if self.extractor.name == "inception":
+            return metric
+        return f"{ {'fid': 'fd', 'kid': 'kd'}.get(metric, metric) }_{self.extractor.name}"
+
+    def _collect(
+        self, trainer: Trainer, gan: GAN, title: str, total: int, width: int, parts: Iterable[Tensor]
+    ) -> Tensor:
+        """Runs this rank's share of a job, and returns the rows of all ranks."""
+        rows, filled = torch.empty(total, width), 0
+        with progress_bar(title, total, trainer.is_global_zero) as bar, torch.autocast(gan.device.type, enabled=False):
+            for part in parts:
+                rows[filled : filled + len(part)] = part
+                filled += len(part)
+                bar.update(len(part))
+        return join_shares(rows[:filled], gan.device)
+
+    def _fake_outputs(self, trainer: Trainer, gan: GAN, seeds: range) -> Tensor:
+        generator, extractor = gan.generator_ema, self.extractor.to(gan.device)
+        own = [seeds[index] for index in own_share(len(seeds))]
+        images = (generator.synthesize(map_seeds(generator, part)) for part in seed_batches(own, gan.sampling_batch))
+        width = extractor.feature_count + extractor.class_count
+        return self._collect(trainer, gan, "Generated features", len(own), width, map(extractor, map(to_uint8, images)))
+
+    def _path_steepness(self, trainer: Trainer, gan: GAN, seeds: range) -> Tensor:
+        own, lpips = [seeds[index] for index in own_share(len(seeds))], self.lpips.to(gan.device)
+        batches = seed_batches(own, max(gan.sampling_batch // 2, 1))
+        parts = (path_steepness(gan.generator_ema, lpips, part)[:, None] for part in batches)
+        return self._collect(trainer, gan, "Path length", len(own), 1, parts)[:, 0]
+
+    def _real_features(self, trainer: Trainer, gan: GAN) -> Tensor:
+        """From the cache if it has them. Only rank 0 needs them, so only its cache counts."""
+        data: ImageData = trainer.datamodule  # type: ignore[attr-defined]
+        extractor = self.extractor.to(gan.device)
+        chosen = np.sort(np.random.default_rng(0).permutation(len(data.images))[: self.real_samples])
+        key = f"{data.path} {data.images.fingerprint()} {len(chosen)} {extractor.name} {weights_hash(extractor.state_dict())}"
+        path = (
+            platformdirs.user_cache_path("ganformer")
+            / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.features"
+        )
+        try:
+            features = load_tensors(path, "features")["features"]
+        except UserError:
+            features = torch.empty(0)
+        if not trainer.strategy.broadcast(len(features)):
+            own = chosen[own_share(len(chosen))].tolist()
+            count = extractor.feature_count
+            parts = (extractor(images.to(gan.device))[:, :count] for images in data.batches(own, gan.sampling_batch))
+            features = self._collect(trainer, gan, "Real features", len(own), count, parts)
+            require(len(features) >= 2, f"quality needs at least 2 readable images in {data.path}")
+            if trainer.is_global_zero:
+                try:
+                    save_tensors(path, "features", {"features": features.clone()})
+                except OSError as error:  # A cache is not worth a training run.
+                    report(f"Real features were not cached: {error}")
+        return features

@@ -1,0 +1,32 @@
+"""A grid of the same seeds, through training."""
+
+from pytorch_lightning import Trainer
+
+from ganformer.callbacks.base import Periodic, Stage
+from ganformer.callbacks.run_logger import run_logger
+from ganformer.errors import require_positive
+from ganformer.figures.sheets import grid
+from ganformer.inference.sampling import map_seeds, render
+from ganformer.lightning_modules.gan import GAN
+
+
+class SampleGrid(Periodic):
+    """Sample grids.
+
+    Args:
+        every_kimg: Time between grids; null turns them off in training.
+        count: The grid shows seeds 0 to count - 1, untruncated.
+    """
+
+    def __init__(self, every_kimg: float | None = 20, count: int = 64) -> None:
+        require_positive(count=count)
+        self.every_kimg, self.count = every_kimg, count
+
+    def rehearse(self, trainer: Trainer, gan: GAN) -> None:
+        self.measure(trainer, gan, "fit")
+
+    def measure(self, trainer: Trainer, gan: GAN, stage: Stage) -> None:
+        if trainer.is_global_zero:
+            generator = gan.generator_ema
+            images = render(generator, map_seeds(generator, range(self.count)), gan.sampling_batch)
+            run_logger(trainer).log_image(gan.kimg, "samples", grid(images))

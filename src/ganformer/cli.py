@@ -1,0 +1,97 @@
+"""The `ganformer` command. A command's module is imported only when it runs, so that `--help` answers at once."""
+
+import difflib
+import inspect
+import os
+import sys
+from argparse import ArgumentError
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+from ganformer.errors import UserError
+
+COMMANDS = {
+    "demo": ("demo:demo", "try the toolkit on built-in toy faces"),
+    "prepare": ("prepare:prepare", "turn photos into square PNGs with a manifest"),
+    "fit": ("fit:fit", "train a generator, or resume its training"),
+    "validate": ("evaluate:validate", "score a checkpoint"),
+    "test": ("evaluate:test", "score a checkpoint on fresh latents"),
+    "import": ("import_snapshot:import_snapshot", "convert an official GANformer or StyleGAN2-ADA snapshot"),
+    "generate": ("generate:generate", "make images, grids, interpolations and mixing sheets"),
+}
+
+
+def usage() -> str:
+    lines = [f"  {name:<12}{summary}" for name, (_, summary) in COMMANDS.items()]
+    return "\n".join(
+        ["usage: ganformer COMMAND [options]", "", *lines, "", "`ganformer COMMAND --help` lists the options."]
+    )
+
+
+def main(arguments: list[str] | None = None) -> None:
+    name, *options = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if name in ("-h", "--help"):
+        print(usage())
+        return
+    if name == "--version":
+        print(import_module("importlib.metadata").version("ganformer-lightning"))
+        return
+    try:
+        _run(name, options)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        message = _explain(error)
+        if message is None or os.environ.get("GANFORMER_DEBUG"):
+            raise
+        print("ganformer: error:", " ".join(message.split()), file=sys.stderr)
+        sys.exit(2 if isinstance(error, ArgumentError) else 1)
+
+
+def _run(name: str, options: list[str]) -> None:
+    if name not in COMMANDS:
+        close = difflib.get_close_matches(name, COMMANDS, n=1)
+        raise UserError(
+            f"unknown command {name!r}; " + (f"did you mean {close[0]}?" if close else "see ganformer --help")
+        )
+    module, function = COMMANDS[name][0].split(":")
+    command = getattr(import_module(f"ganformer.commands.{module}"), function)
+    if list(inspect.signature(command).parameters) == ["arguments"]:  # LightningCLI parses its own options.
+        command(options)
+    else:
+        command(**_parse(name, command, options))
+
+
+def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[str, Any]:
+    """Parameters before the `*` are positional, and the rest are flags; a flag for a boolean needs no value."""
+    from jsonargparse import ArgumentParser
+
+    summary = (inspect.getdoc(command) or "").split("\n\nArgs:")[0]
+    parser = ArgumentParser(prog=f"ganformer {name}", description=summary, exit_on_error=False)
+    parameters = inspect.signature(command).parameters
+    positional = {key for key, parameter in parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY}
+    parser.add_function_arguments(command, as_group=False, as_positional=True, skip=set(parameters) - positional)
+    parser.add_function_arguments(command, as_group=False, skip=set(positional))
+    switches = {f"--{key}" for key, parameter in parameters.items() if parameter.annotation is bool}
+    options = [
+        f"{option}=true" if option in switches and following.lower() not in ("true", "false") else option
+        for option, following in zip(options, [*options[1:], ""], strict=False)
+    ]
+    return dict(vars(parser.instantiate(parser.parse_args(options))))
+
+
+def _explain(error: BaseException | None) -> str | None:
+    """One line for an error that the user can put right; None for a fault of ours, which keeps its traceback."""
+    chain = []
+    while error is not None:  # The option parser wraps what a constructor raises.
+        chain.append(error)
+        error = error.__cause__
+    for cause in chain:
+        if isinstance(cause, UserError):
+            return str(cause)
+    error = chain[0]
+    kinds = {kind.__name__ for kind in type(error).__mro__}  # By name, so that no library is imported for this.
+    if kinds & {"MemoryError", "OutOfMemoryError"} or "can't allocate memory" in str(error):
+        return "out of memory; lower --model.micro_batch (in training) or --batch_size"
+    return str(error) if kinds & {"ArgumentError", "OSError", "YAMLError", "MisconfigurationException"} else None

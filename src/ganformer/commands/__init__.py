@@ -1,0 +1,1 @@
+"""One typed function per command; its docstring is the command's help."""

@@ -1,0 +1,62 @@
+"""`ganformer validate` and `ganformer test`."""
+
+import json
+from contextlib import nullcontext
+from pathlib import Path
+
+from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, find_checkpoint, load_checkpoint
+from ganformer.artifacts.tensor_files import weights_hash, with_prefix
+from ganformer.callbacks.run_logger import RunLogger
+from ganformer.commands.fit import run_folder
+from ganformer.commands.lightning_cli import GanCLI, as_config, early_options
+from ganformer.errors import require
+from ganformer.inference.loading import load_weights
+from ganformer.lightning_modules.gan import GAN
+from ganformer.progress import report
+
+
+def validate(arguments: list[str]) -> None:
+    """Score a checkpoint, with the settings stored in it; any flag overrides them."""
+    _evaluate("validate", validate.__doc__ or "", arguments)
+
+
+def test(arguments: list[str]) -> None:
+    """Score a checkpoint as `validate` does, on latents that training's evaluations never drew."""
+    _evaluate("test", test.__doc__ or "", arguments)
+
+
+def _evaluate(command: str, description: str, arguments: list[str]) -> None:
+    early, flags = early_options(arguments, "ckpt_path")
+    require(early.ckpt_path or {"-h", "--help"} & set(flags), "give --ckpt_path, the checkpoint to score")
+    checkpoint = load_checkpoint(early.ckpt_path) if early.ckpt_path else {"settings": {}}
+    # An imported checkpoint names no data, and must not be scored against the default, the toy faces.
+    leading = ["--data.path=", *as_config(checkpoint["settings"]), *(f"--config={path}" for path in early.config)]
+    cli = GanCLI(command, description, [*leading, "--trainer.precision=32-true", *flags])
+    trainer, gan = cli.trainer, cli.model
+    assert isinstance(gan, GAN)
+    needs_data = set(cli.config.quality.metrics) - {"is", "ppl"}
+    require(cli.config.data.path or not needs_data, f"{early.ckpt_path} names no real images; give --data.path")
+    weights = with_prefix(checkpoint["state_dict"], "generator_ema")
+    load_weights(gan.generator_ema, weights, early.ckpt_path)
+    gan.on_load_checkpoint(checkpoint)
+
+    settings = cli.settings()
+    folder = Path(
+        cli.config.run_dir or _default_folder(command, find_checkpoint(early.ckpt_path), gan.kimg)
+    ).expanduser()
+    require(not (folder / LAST_CHECKPOINT).exists(), f"{folder} is a training run; give {command} a folder of its own")
+    with run_folder(folder) if trainer.is_global_zero else nullcontext() as run_id:
+        trainer.loggers = [RunLogger(folder, run_id, cli.config_init.wandb, settings, command), *trainer.loggers]
+        getattr(trainer, command)(gan, datamodule=cli.datamodule, verbose=False)
+    if trainer.is_global_zero:
+        print(json.dumps({"kimg": gan.kimg, "generator": weights_hash(weights), **cli.config_init.quality.scores}))
+        report(f"Numbers and pictures are in {folder}")
+
+
+def _default_folder(command: str, checkpoint: Path, kimg: float) -> Path:
+    """Inside the checkpoint's run, or else under ./runs; never a folder with earlier results."""
+    in_run = checkpoint.parent.name == LAST_CHECKPOINT.parent.name
+    base = checkpoint.parents[1] / f"{command}-{kimg:g}kimg" if in_run else Path("runs", f"{command}-{checkpoint.stem}")
+    earlier = len(list(base.parent.glob(f"{base.name}*")))
+    candidates = (base.with_name(f"{base.name}-{number}") if number > 1 else base for number in range(1, earlier + 2))
+    return next(folder for folder in candidates if not folder.exists())

@@ -1,0 +1,135 @@
+"""The options of `fit`, `validate` and `test`, and the objects that they build."""
+
+import json
+import logging
+import os
+import warnings
+from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+
+from ganformer.callbacks.checkpointing import Checkpointing
+from ganformer.callbacks.monitor import Monitor
+from ganformer.callbacks.quality import Quality
+from ganformer.callbacks.run_logger import WandbOptions
+from ganformer.callbacks.samples import SampleGrid
+from ganformer.commands.presets import config_file, preset_names
+from ganformer.datamodules.images import ImageData
+from ganformer.lightning_modules.gan import GAN
+
+MEASURING_CALLBACKS = {"samples": SampleGrid, "quality": Quality}
+TRAINING_CALLBACKS = {"log": Monitor, "checkpoints": Checkpointing}
+# No option in these groups names a class, so a checkpoint that stores them cannot make us import anything.
+STORED_GROUPS = ("model", "data", "kimg", "seed", *TRAINING_CALLBACKS, *MEASURING_CALLBACKS)
+QUIETED = (
+    ".*args parameter is intended to run from within Python",
+    ".*does not have many workers",
+    ".*module\\(s\\) in eval mode at the start of training",
+    ".*resuming from a checkpoint that ended before the epoch ended",
+    ".*GPU available but not used",
+    ".*`isinstance\\(treespec, LeafSpec\\)` is deprecated",
+    ".*The `srun` command is available",
+    ".*it is recommended to use `Trainer\\(devices=1",
+    ".*callbacks used to create the checkpoint need to be added",
+)
+
+
+def early_options(arguments: list[str], *paths: str) -> tuple[Namespace, list[str]]:
+    """The options that decide where settings come from, which must be known before the rest is parsed."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    parser.add_argument("-c", "--config", action="append", default=[], type=config_file)
+    for name in paths:
+        parser.add_argument(f"--{name}", type=lambda text: Path(text).expanduser())
+    return parser.parse_known_args(arguments)
+
+
+def as_config(settings: dict[str, Any]) -> list[str]:
+    """Stored settings, as an option. Options that come later override it."""
+    settings = json.loads(json.dumps({name: settings[name] for name in STORED_GROUPS if name in settings}))
+    for network in ("generator", "discriminator"):
+        if resolution := settings.get("model", {}).get(network, {}).pop("resolution", None):
+            settings.setdefault("data", {})["resolution"] = resolution
+    return ["--config", json.dumps(settings)]
+
+
+def trainer_defaults() -> dict[str, Any]:
+    on_gpu = torch.cuda.is_available()
+    processes = int(os.environ.get("WORLD_SIZE") or os.environ.get("SLURM_NTASKS") or 1)
+    nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_NNODES") or 1)
+    return {
+        "accelerator": "cuda" if on_gpu else "cpu",
+        "devices": processes // nodes if processes > 1 else "auto",  # torchrun or SLURM has already decided.
+        "num_nodes": nodes,
+        "precision": "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true",
+        "benchmark": True,
+        "max_epochs": -1,
+        "logger": False,
+        "enable_checkpointing": False,
+        "enable_progress_bar": False,
+        "enable_model_summary": False,
+        "use_distributed_sampler": False,
+        "num_sanity_val_steps": 0,
+    }
+
+
+class GanCLI(LightningCLI):
+    """Builds the model, data, callbacks and trainer, and runs nothing."""
+
+    def __init__(self, command: str, description: str, arguments: list[str]) -> None:
+        for message in QUIETED:
+            warnings.filterwarnings("ignore", message)
+        for name in ("pytorch_lightning", "lightning_fabric"):
+            logging.getLogger(name).setLevel(logging.WARNING)
+        self.command = command
+        parser = {"prog": f"ganformer {command}", "description": description, "exit_on_error": False}
+        super().__init__(
+            GAN,
+            ImageData,
+            save_config_callback=None,
+            trainer_defaults=trainer_defaults() | ({"limit_val_batches": 0} if command == "fit" else {}),
+            seed_everything_default=False,
+            parser_kwargs=parser,
+            args=arguments,
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.epilog = f"-c also takes a preset: {', '.join(preset_names())}."
+        parser.add_argument("--run_dir", type=str | None, help="The folder for checkpoints, numbers and pictures.")
+        parser.add_argument("--kimg", type=float, default=25000, help="Train until this many thousand images.")
+        parser.add_argument("--seed", type=int, default=0, help="Decides every random number of the run.")
+        if self.command == "fit":
+            parser.add_argument(
+                "--init_from", type=str | None, help="Fine-tune this checkpoint's networks in a new run."
+            )
+            parser.add_argument("--latents", type=str | None, help="Components and their size, such as 12x16.")
+        else:
+            parser.add_argument("--ckpt_path", type=str | None, help="The checkpoint, or its run folder.")
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        for name, callback in (TRAINING_CALLBACKS | MEASURING_CALLBACKS).items():
+            parser.add_lightning_class_args(callback, name)
+        parser.add_argument("--wandb", type=WandbOptions, default=WandbOptions())
+        parser.link_arguments("kimg", "model.kimg")
+        for group in ("model", "data"):
+            parser.link_arguments("seed", f"{group}.seed")
+        for network in ("generator", "discriminator"):
+            parser.link_arguments("data.resolution", f"model.{network}.resolution")
+
+    def _set_seed(self) -> None:
+        """The model and the data derive their random numbers from --seed, step by step."""
+
+    def settings(self) -> dict[str, Any]:
+        """Everything that `validate`, or a resume, needs to rebuild this run."""
+        dumped = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        dumped["data"]["path"] = self.datamodule.path
+        for network in ("generator", "discriminator"):
+            dumped["model"][network] = asdict(getattr(self.model, network).config)
+        return {name: dumped[name] for name in STORED_GROUPS}

@@ -1,0 +1,1 @@
+"""What the Lightning trainer reads."""

@@ -1,0 +1,169 @@
+"""Real images for GAN training."""
+
+import itertools
+import os
+import signal
+from collections.abc import Iterator
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from ganformer.errors import require, require_positive
+from ganformer.imaging.decoding import UnreadableImage
+from ganformer.imaging.image_sets import TOY, ImageSet, open_images
+from ganformer.progress import report
+
+
+@lru_cache(maxsize=2)
+def _epoch_order(count: int, seed: int, epoch: int) -> tuple[np.ndarray, np.ndarray]:
+    """The images of one pass, and which of them are mirrored."""
+    random = np.random.default_rng([seed, epoch])
+    return random.permutation(count), random.random(count) < 0.5
+
+
+class ImageStream(Dataset[dict[str, Any]]):
+    """An endless shuffle, in which the image at each position follows from the seed alone.
+
+    That is what lets a run resume exactly, on any number of devices. An item is a whole batch.
+    """
+
+    def __init__(self, images: ImageSet, seed: int, mirror: bool) -> None:
+        self.images, self.seed, self.mirror = images, seed, mirror
+
+    def __getitem__(self, positions: range) -> dict[str, Any]:
+        unreadable: dict[int, str] = {}
+        pictures = [self._picture(position, unreadable) for position in positions]
+        return _batch([picture for picture in pictures if picture is not None], list(unreadable.values()))
+
+    def _picture(self, position: int, unreadable: dict[int, str]) -> np.ndarray | None:
+        count = len(self.images)
+        epoch, place = divmod(position, count)
+        order, mirrored = _epoch_order(count, self.seed, epoch)
+        for index in map(
+            int, itertools.chain(order[place:], order[:place])
+        ):  # The next in line stands in for a bad file.
+            try:
+                if index not in unreadable:
+                    picture = self.images[index]
+                    return picture[:, ::-1] if self.mirror and mirrored[place] else picture
+            except UnreadableImage as error:
+                unreadable[index] = str(error)
+        return None
+
+
+class ImageBatches(Dataset[dict[str, Any]]):
+    """The images at the given indices, without the unreadable ones. An item is a whole batch."""
+
+    def __init__(self, images: ImageSet) -> None:
+        self.images = images
+
+    def __getitem__(self, indices: list[int]) -> dict[str, Any]:
+        pictures, unreadable = [], []
+        for index in indices:
+            try:
+                pictures.append(self.images[index])
+            except UnreadableImage as error:
+                unreadable.append(str(error))
+        return _batch(pictures, unreadable)
+
+
+def _batch(pictures: list[np.ndarray], unreadable: list[str]) -> dict[str, Any]:
+    stacked = np.stack(pictures) if pictures else np.zeros((0, 1, 1, 3), np.uint8)
+    return {"images": torch.from_numpy(stacked).permute(0, 3, 1, 2), "unreadable": unreadable}
+
+
+def _outlive_sigterm(_: int) -> None:
+    # A scheduler signals every process of a job; the trainer needs its workers until it has saved.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+class ImageData(LightningDataModule):
+    """A folder or zip of images, read in place, or the built-in toy faces.
+
+    Args:
+        path: The folder or zip, or `toy`.
+        resolution: Images are cropped to their central square and resized to this.
+        batch_size: Images per step, over all devices.
+        mirror: Flip half of the images left to right.
+        workers: Loading processes per device; by default up to 8 for a GPU, and none for the CPU.
+        seed: Decides the order of the images.
+    """
+
+    def __init__(
+        self,
+        path: str = TOY,
+        resolution: int = 256,
+        batch_size: int = 32,
+        mirror: bool = True,
+        workers: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        super().__init__()
+        require_positive(batch_size=batch_size)
+        require((workers or 0) >= 0, "workers must not be negative")
+        self.path = TOY if path == TOY else str(Path(path).expanduser().resolve())
+        self.resolution, self.batch_size, self.mirror, self.workers, self.seed = (
+            resolution,
+            batch_size,
+            mirror,
+            workers,
+            seed,
+        )
+        self.unreadable: set[str] = set()
+
+    @cached_property
+    def images(self) -> ImageSet:
+        return open_images(self.path, self.resolution)
+
+    def train_dataloader(self) -> DataLoader[dict[str, Any]]:
+        assert self.trainer is not None
+        ranks, rank = self.trainer.world_size, self.trainer.global_rank
+        require(self.batch_size % ranks == 0, f"batch_size {self.batch_size} does not divide among {ranks} devices")
+        starts = itertools.count(self.trainer.lightning_module.images_seen, self.batch_size)  # type: ignore[arg-type]
+        positions = (range(start + rank, start + self.batch_size, ranks) for start in starts)
+        return self._loader(ImageStream(self.images, self.seed, self.mirror), positions)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        """One empty step: the quality callback reads the images itself, and only when their features are not cached."""
+        return DataLoader([0])  # type: ignore[arg-type]
+
+    test_dataloader = val_dataloader
+
+    def batches(self, indices: list[int], batch_size: int) -> Iterator[torch.Tensor]:
+        """The readable images among `indices`, as uint8 [B, 3, H, W]."""
+        groups = [indices[start : start + batch_size] for start in range(0, len(indices), batch_size)]
+        for batch in self._loader(ImageBatches(self.images), groups):
+            self._note_unreadable(batch["unreadable"])
+            if len(batch["images"]):
+                yield batch["images"]
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if isinstance(batch, dict):
+            require(len(batch["images"]), f"none of the {len(self.images)} images in {self.path} can be read")
+            self._note_unreadable(batch["unreadable"])
+        return batch
+
+    def _note_unreadable(self, problems: list[str]) -> None:
+        for problem in problems:
+            if problem not in self.unreadable:
+                self.unreadable.add(problem)
+                report(f"Skipping {problem} ({len(self.unreadable)} unreadable so far)")
+
+    def _loader(self, dataset: Dataset[dict[str, Any]], batches: Any) -> DataLoader[dict[str, Any]]:
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        workers = self.workers
+        if workers is None:  # On the CPU, a worker would only take a core from training.
+            workers = min(8, (os.cpu_count() or 1) // self.trainer.num_devices) if self.trainer and on_gpu else 0
+        return DataLoader(
+            dataset,
+            batch_size=None,
+            sampler=batches,
+            num_workers=workers,
+            pin_memory=on_gpu,
+            worker_init_fn=_outlive_sigterm,
+        )

@@ -1,0 +1,1 @@
+"""Decoding, rendering and augmenting images."""

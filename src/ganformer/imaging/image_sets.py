@@ -1,0 +1,60 @@
+"""Numbered square images of one size: a user's files, or toy faces."""
+
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+
+from ganformer.imaging.collection import ImageCollection
+from ganformer.imaging.decoding import UnreadableImage, centre_square
+from ganformer.imaging.toy_attributes import ToyFace
+from ganformer.imaging.toy_faces import render
+
+TOY = "toy"
+TOY_SIZE = 100_000
+
+
+class ImageSet(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        """[H, W, 3] uint8; raises `UnreadableImage`, with the file's name."""
+
+    def fingerprint(self) -> str:
+        """Changes whenever the images do."""
+
+
+class FileImages:
+    def __init__(self, path: str | Path, resolution: int) -> None:
+        self.files, self.resolution = ImageCollection(path), resolution
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        name = self.files.names[index]
+        try:
+            return np.asarray(centre_square(self.files.read(name, self.resolution), self.resolution))
+        except UnreadableImage as error:
+            raise UnreadableImage(f"{name}: {error}") from error
+
+    def fingerprint(self) -> str:
+        return f"{self.files.fingerprint()}-{self.resolution}"
+
+
+class ToyImages:
+    def __init__(self, resolution: int) -> None:
+        self.resolution = resolution
+
+    def __len__(self) -> int:
+        return TOY_SIZE
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        return render(ToyFace.numbered(index), self.resolution).image
+
+    def fingerprint(self) -> str:
+        return f"toy-1-{self.resolution}"
+
+
+def open_images(path: str | Path, resolution: int) -> ImageSet:
+    return ToyImages(resolution) if path == TOY else FileImages(path, resolution)

@@ -1,0 +1,49 @@
+"""From a checkpoint to a generator."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from ganformer.artifacts.checkpoints import load_checkpoint
+from ganformer.artifacts.tensor_files import with_prefix
+from ganformer.errors import UserError, require
+from ganformer.latents.seeds import seeded
+from ganformer.networks.config import GeneratorConfig
+from ganformer.networks.generator import Generator
+
+
+def load_weights(module: nn.Module, state: Mapping[str, Tensor], source: str | Path) -> None:
+    """`load_state_dict`, with the first mismatch as a one-line error."""
+    wanted = {name: list(tensor.shape) for name, tensor in module.state_dict().items()}
+    found = {name: list(tensor.shape) for name, tensor in state.items()}
+    for name in wanted | found:
+        require(
+            wanted.get(name) == found.get(name),
+            f"{source} does not fit these network settings: {name} has shape {found.get(name)}, not {wanted.get(name)}",
+        )
+    module.load_state_dict(state)
+
+
+def choose_device(name: str | torch.device) -> torch.device:
+    """The named device; `auto` is a CUDA device if there is one, and otherwise the CPU."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda, cuda:1 or mps") from None
+    require(device.type in ("cpu", accelerator and accelerator.type), f"this machine has no {name} device")
+    return device
+
+
+def load_generator(checkpoint: str | Path, device: str | torch.device = "cpu") -> Generator:
+    """The averaged generator of a checkpoint or run folder: frozen, in eval mode, with constant noise."""
+    content = load_checkpoint(checkpoint)
+    require("generator" in content["settings"]["model"], f"{checkpoint} holds no generator")
+    with seeded(0):  # Leaves the caller's random numbers alone.
+        generator = Generator(GeneratorConfig.from_settings(content["settings"]["model"]["generator"]))
+    load_weights(generator, with_prefix(content["state_dict"], "generator_ema"), checkpoint)
+    return generator.eval().requires_grad_(False).to(choose_device(device))

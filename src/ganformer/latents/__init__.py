@@ -1,0 +1,1 @@
+"""Drawing, blending and describing latents."""

@@ -1,0 +1,47 @@
+"""Replays a training phase as one CUDA graph.
+
+A GAN step launches thousands of small kernels, and up to 256 px the launches take longer than the kernels.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+Phase = Callable[[Tensor], dict[str, Tensor]]
+EAGER_CALLS = 2  # The first calls choose algorithms, compile and create optimiser state, which a graph cannot hold.
+
+
+class CudaGraphs:
+    """Phases run one after another, so they share one stream and one memory pool."""
+
+    def __init__(self) -> None:
+        self.stream, self.pool = torch.cuda.Stream(), torch.cuda.graph_pool_handle()
+
+    def wrap(self, phase: Phase) -> Phase:
+        return _GraphedPhase(phase, self)
+
+
+class _GraphedPhase:
+    def __init__(self, phase: Phase, shared: CudaGraphs) -> None:
+        self.phase, self.shared, self.calls = phase, shared, 0
+        self.graph = torch.cuda.CUDAGraph()
+
+    def __call__(self, images: Tensor) -> dict[str, Tensor]:
+        self.calls += 1
+        stream = self.shared.stream
+        if self.calls <= EAGER_CALLS:
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                results = self.phase(images)
+            torch.cuda.current_stream().wait_stream(stream)
+            return results
+        if self.calls == EAGER_CALLS + 1:
+            self.images = images.clone()
+            # The loader's thread pins memory meanwhile, which the default error mode forbids.
+            with torch.cuda.graph(self.graph, self.shared.pool, stream, capture_error_mode="thread_local"):
+                results = self.phase(self.images)
+                self.names, self.values = list(results), torch.stack(list(results.values()))
+        self.images.copy_(images)
+        self.graph.replay()
+        return dict(zip(self.names, self.values.clone(), strict=True))

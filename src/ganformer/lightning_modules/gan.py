@@ -1,0 +1,263 @@
+"""GAN training. A step is a list of phases: R1, the adversarial game, path length."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from pytorch_lightning.strategies import ParallelStrategy
+from torch import Tensor, nn
+
+from ganformer.artifacts.versions import stamp
+from ganformer.errors import require, require_positive
+from ganformer.imaging.augmentation import Augmentation
+from ganformer.imaging.pixels import from_uint8
+from ganformer.latents.mixing import mix_components, mix_styles, random_cuts
+from ganformer.latents.seeds import derive_seed, seed_device, seeded
+from ganformer.lightning_modules.cuda_graphs import CudaGraphs, Phase
+from ganformer.lightning_modules.ranks import average_across_ranks
+from ganformer.lightning_modules.recipe import Recipe
+from ganformer.losses import adversarial
+from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig
+from ganformer.networks.discriminator import Discriminator
+from ganformer.networks.generator import Generator
+
+AUGMENT_INTERVAL = 4
+PATH_LENGTH_DECAY = 0.01
+Report = dict[str, Tensor]
+
+
+class GAN(LightningModule):
+    """A GANformer or StyleGAN2 with its discriminator.
+
+    Args:
+        generator: The generator's settings.
+        discriminator: The discriminator's settings.
+        recipe: Losses, optimisers and averaging.
+        kimg: Training stops after this many thousand real images.
+        seed: Decides the initial weights and every random number in training.
+        micro_batch: Most images on a device at once, in training and evaluation; by default its whole batch.
+        compile: Run the adversarial phase through `torch.compile`.
+        cuda_graphs: Replay each phase as a CUDA graph, when training on one GPU.
+    """
+
+    path_length_mean: Tensor
+    real_sign_sum: Tensor
+
+    def __init__(
+        self,
+        generator: GeneratorConfig = GeneratorConfig(),  # noqa: B008 - never changed; the CLI reads the defaults here
+        discriminator: DiscriminatorConfig = DiscriminatorConfig(),  # noqa: B008
+        recipe: Recipe = Recipe(),  # noqa: B008
+        kimg: float = 25000,
+        seed: int = 0,
+        micro_batch: int | None = None,
+        compile: bool = False,
+        cuda_graphs: bool = True,
+    ) -> None:
+        super().__init__()
+        require(generator.resolution == discriminator.resolution, "both networks must have the same resolution")
+        require_positive(kimg=kimg, micro_batch=1 if micro_batch is None else micro_batch)
+        require(seed >= 0, f"seed must not be negative, not {seed}")
+        self.automatic_optimization = False
+        self.recipe, self.total_kimg, self.seed, self.micro_batch = recipe, kimg, seed, micro_batch
+        self.compiles, self.cuda_graphs = compile, cuda_graphs
+        self.step = self.images_seen = self.batch_size = 0
+        with seeded(seed):
+            self.generator, self.discriminator = Generator(generator), Discriminator(discriminator)
+        self.generator_ema = copy.deepcopy(self.generator).eval().requires_grad_(False)
+        self.augmentation = Augmentation(generator.resolution, recipe.augment_probability)
+        self.register_buffer("path_length_mean", torch.zeros(()))
+        self.register_buffer("real_sign_sum", torch.zeros(()))
+
+    @property
+    def kimg(self) -> float:
+        return self.images_seen / 1000
+
+    @property
+    def finished(self) -> bool:
+        return self.kimg >= self.total_kimg
+
+    @property
+    def sampling_batch(self) -> int:
+        return self.micro_batch or 32
+
+    def passed(self, every_kimg: float) -> bool:
+        """Whether the last step crossed a multiple of `every_kimg`, or ended the training."""
+        every = max(round(every_kimg * 1000), 1)
+        return self.finished or self.images_seen // every > (self.images_seen - self.batch_size) // every
+
+    def configure_optimizers(self) -> list[torch.optim.Optimizer]:
+        return [
+            torch.optim.Adam([weight for weight in network.parameters() if weight.requires_grad], fused=True)
+            for network in (self.generator, self.discriminator)
+        ]
+
+    def on_train_start(self) -> None:
+        trainer = self.trainer
+        require(trainer.max_steps == -1, "training is counted in images: set kimg, not max_steps")
+        precisions = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
+        require(trainer.precision in precisions, f"precision must be 32-true or bf16-mixed, not {trainer.precision}")
+        self.feature_dtype = precisions[trainer.precision]
+        graphed = self.cuda_graphs and self.device.type == "cuda" and trainer.world_size == 1
+        # Set after any resume, which would otherwise bring back the stored rates.
+        for optimizer, network in zip(trainer.optimizers, ("generator", "discriminator"), strict=True):
+            optimizer.param_groups[0].update(self.recipe.adam_settings(network), capturable=graphed)  # type: ignore[arg-type]
+        if self.recipe.augment != "adaptive":
+            self.augmentation.probability.fill_(self.recipe.augment_probability)
+
+        # torch.compile has no second derivative, so the regularisers call the networks directly.
+        speed_up: Callable[[Any], Any] = (
+            (lambda call: torch.compile(call, dynamic=False)) if self.compiles else (lambda call: call)
+        )
+        self._fast_fakes, self._fast_logits = speed_up(self._fakes), speed_up(self._logits)
+        phases: list[tuple[Phase, int]] = [(self._adversarial_phase, 1)]
+        if self.recipe.r1_gamma != 0:
+            phases.insert(0, (self._r1_phase, self.recipe.r1_interval))
+        if self.recipe.path_length_weight:
+            phases.append((self._path_length_phase, self.recipe.path_length_interval))
+        graphs = CudaGraphs() if graphed else None
+        self._phases = [(graphs.wrap(phase) if graphs else phase, interval) for phase, interval in phases]
+        self._averaged = list(self.generator_ema.parameters()), list(self.generator.parameters())
+
+    def training_step(self, batch: dict[str, Any]) -> Report:
+        images = from_uint8(batch["images"])
+        self.batch_size = len(images) * self.trainer.world_size
+        seed_device(derive_seed(self.seed, self.global_rank, self.step), self.device)
+        strategy = self.trainer.strategy
+        local_backward = strategy.block_backward_sync() if isinstance(strategy, ParallelStrategy) else nullcontext()
+        report: Report = {}
+        # The networks choose what runs in bfloat16; autocast would also lower latents and gradients.
+        with local_backward, torch.autocast(self.device.type, enabled=False):
+            for phase, interval in self._phases:
+                if self.step % interval == 0:
+                    report |= phase(images)
+        self.step += 1
+        self.images_seen += self.batch_size
+        with torch.no_grad():
+            torch._foreach_lerp_(*self._averaged, self.recipe.ema_weight(self.images_seen, self.batch_size))  # type: ignore[call-overload]
+            if self.recipe.augment == "adaptive":
+                self._adapt_augmentation(report["scores/real_sign"])
+                report["augment/probability"] = self.augmentation.probability.clone()
+        self.trainer.should_stop |= self.finished
+        return report
+
+    def _adversarial_phase(self, images: Tensor) -> Report:
+        chunks = images.split(self.micro_batch or len(images))
+        # One generator pass serves both updates, unless micro-batches mean that its graph does not fit in memory.
+        shared = self._fast_fakes(len(images)) if len(chunks) == 1 else None
+
+        def discriminator_terms(real: Tensor) -> tuple[Tensor, Report]:
+            with torch.no_grad():
+                fake = self._fast_fakes(len(real)) if shared is None else shared.detach()
+            real_logits, fake_logits = self._fast_logits(torch.cat([real, fake]), 2).chunk(2)
+            loss = adversarial.discriminator_loss(real_logits, fake_logits)
+            scores = {"scores/real": real_logits, "scores/fake": fake_logits, "scores/real_sign": real_logits.sign()}
+            return loss, {"loss/discriminator": loss} | scores
+
+        def generator_terms(real: Tensor) -> tuple[Tensor, Report]:
+            fake = self._fast_fakes(len(real)) if shared is None else shared
+            loss = adversarial.generator_loss(self._fast_logits(fake, 1))
+            return loss, {"loss/generator": loss}
+
+        report = self._update(self.discriminator, discriminator_terms, images)
+        with _frozen(self.discriminator):
+            return report | self._update(self.generator, generator_terms, images)
+
+    def _r1_phase(self, images: Tensor) -> Report:
+        gamma = self.recipe.r1_gamma or adversarial.default_r1_gamma(images.shape[-1], self.batch_size)
+
+        def terms(real: Tensor) -> tuple[Tensor, Report]:
+            real = real.detach().requires_grad_()
+            penalty = adversarial.gradient_penalty(self._logits(real, 1), real)
+            return penalty * (gamma / 2 * self.recipe.r1_interval), {"loss/r1": penalty}
+
+        return self._update(self.discriminator, terms, images)
+
+    def _path_length_phase(self, images: Tensor) -> Report:
+        weight = self.recipe.path_length_weight * self.recipe.path_length_interval
+
+        def terms(real: Tensor) -> tuple[Tensor, Report]:
+            w_plus = self._mixed_latents(max(len(real) // 2, 1))  # Half the batch, as second derivatives need room.
+            lengths = adversarial.path_lengths(self.generator.synthesize(w_plus, "random", self.feature_dtype), w_plus)
+            penalty = (lengths - self.path_length_mean).square()
+            return penalty * weight, {"loss/path_length": penalty, "scores/path_length": lengths}
+
+        report = self._update(self.generator, terms, images)
+        self.path_length_mean.lerp_(report["scores/path_length"], PATH_LENGTH_DECAY)
+        return report
+
+    def _update(self, network: nn.Module, terms: Callable[[Tensor], tuple[Tensor, Report]], images: Tensor) -> Report:
+        """One optimiser step on the mean of `terms` over all micro-batches and ranks."""
+        optimizer = self.trainer.optimizers[network is self.discriminator]
+        totals = images.new_zeros(())
+        for chunk in images.split(self.micro_batch or len(images)):
+            loss, report = terms(chunk)
+            share = len(chunk) / len(images)
+            (loss.mean() * share).backward()
+            totals = totals + torch.stack([value.detach() for value in report.values()]).mean(1) * share
+        gradients = [weight.grad for weight in optimizer.param_groups[0]["params"] if weight.grad is not None]
+        average_across_ranks([*gradients, totals])
+        optimizer.step()
+        optimizer.zero_grad()
+        return dict(zip(report, totals, strict=True))
+
+    def _mixed_latents(self, count: int) -> Tensor:
+        generator, recipe, device = self.generator, self.recipe, self.generator.device
+        draws = 2 if recipe.style_mixing or recipe.component_mixing else 1
+        w = generator.map(torch.randn(draws * count, *generator.latent_shape, device=device))
+        first, second, styles = w[:count], w[-count:], generator.style_count
+        if recipe.component_mixing:
+            cuts = random_cuts(count, generator.latent_shape[0], recipe.component_mixing, device)
+            first = mix_components(first, second, cuts)
+        return mix_styles(first, second, random_cuts(count, styles, recipe.style_mixing, device), styles)
+
+    def _fakes(self, count: int) -> Tensor:
+        return self.generator.synthesize(self._mixed_latents(count), "random", self.feature_dtype)
+
+    def _logits(self, images: Tensor, sets: int) -> Tensor:
+        if self.recipe.augment != "none":
+            images = self.augmentation(images)
+        return self.discriminator(images, sets, self.feature_dtype)
+
+    def _adapt_augmentation(self, real_sign: Tensor) -> None:
+        self.real_sign_sum += real_sign
+        if self.step % AUGMENT_INTERVAL == 0:
+            overfitting = (self.real_sign_sum / AUGMENT_INTERVAL - self.recipe.augment_target).sign()
+            rate = self.batch_size * AUGMENT_INTERVAL / (self.recipe.augment_kimg * 1000)
+            self.augmentation.probability.add_(overfitting, alpha=rate).clamp_(0, 1)
+            self.real_sign_sum.zero_()
+
+    def validation_step(self, batch: Any) -> None:
+        """Quality is a property of whole distributions, so callbacks measure it when the loop ends."""
+
+    test_step = validation_step
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.generator_ema.estimate_w_mean()  # In place, so the state already in `checkpoint` sees it.
+        model = {
+            "generator": asdict(self.generator.config),
+            "discriminator": asdict(self.discriminator.config),
+            "recipe": asdict(self.recipe),
+            "micro_batch": self.micro_batch,
+            "compile": self.compiles,
+            "cuda_graphs": self.cuda_graphs,
+        }
+        checkpoint.setdefault("settings", {}).update(model=model, kimg=self.total_kimg, seed=self.seed)
+        checkpoint.update(stamp("checkpoint"), progress={"step": self.step, "images_seen": self.images_seen})
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        progress = checkpoint.get("progress", {"step": 0, "images_seen": 0})
+        self.step, self.images_seen = progress["step"], progress["images_seen"]
+
+
+@contextmanager
+def _frozen(network: nn.Module) -> Iterator[None]:
+    network.requires_grad_(False)
+    try:
+        yield
+    finally:
+        network.requires_grad_(True)

@@ -1,0 +1,73 @@
+"""The hyperparameters of GAN training."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ganformer.errors import require, require_positive
+
+
+@dataclass
+class Recipe:
+    """Losses, optimisers and averaging.
+
+    Args:
+        generator_lr: Adam's learning rate for the generator.
+        discriminator_lr: The same for the discriminator.
+        beta1: Adam's momentum.
+        beta2: Adam's decay of squared gradients.
+        r1_gamma: Weight of the R1 penalty; by default 0.0002 * resolution^2 / batch size.
+        r1_interval: Steps between R1 updates.
+        path_length_weight: Weight of the path-length penalty; 0 turns it off.
+        path_length_interval: Steps between its updates.
+        style_mixing: Chance that a sample's later styles come from a second latent.
+        component_mixing: Chance that its later components do.
+        ema_kimg: Half-life of the generator's moving average.
+        ema_rampup: Early on, the half-life is at most this share of the images seen; null turns that off.
+        augment: Whether the discriminator's inputs are augmented, and whether the strength adapts.
+        augment_probability: The fixed or starting strength.
+        augment_target: Adaptation holds the mean sign of the real logits here.
+        augment_kimg: How long adaptation takes to cross from strength 0 to 1.
+    """
+
+    generator_lr: float = 0.002
+    discriminator_lr: float = 0.002
+    beta1: float = 0.0
+    beta2: float = 0.99
+    r1_gamma: float | None = None
+    r1_interval: int = 16
+    path_length_weight: float = 0.0
+    path_length_interval: int = 4
+    style_mixing: float = 0.9
+    component_mixing: float = 0.0
+    ema_kimg: float = 10.0
+    ema_rampup: float | None = 0.05
+    augment: Literal["adaptive", "fixed", "none"] = "adaptive"
+    augment_probability: float = 0.0
+    augment_target: float = 0.6
+    augment_kimg: float = 500.0
+
+    def __post_init__(self) -> None:
+        positive = ("generator_lr", "discriminator_lr", "r1_interval", "path_length_interval", "augment_kimg")
+        require_positive(**{name: getattr(self, name) for name in positive})
+        for name in ("beta1", "beta2"):
+            require(0 <= getattr(self, name) < 1, f"{name} must be in [0, 1)")
+        for name in ("style_mixing", "component_mixing", "augment_probability"):
+            require(0 <= getattr(self, name) <= 1, f"{name} must be in [0, 1]")
+        for name in ("r1_gamma", "path_length_weight", "ema_kimg", "ema_rampup"):
+            require((getattr(self, name) or 0) >= 0, f"{name} must not be negative")
+
+    def adam_settings(self, network: Literal["generator", "discriminator"]) -> dict[str, object]:
+        """A lazy regulariser adds a step to every `interval`; the rate and decays shrink to make up for it."""
+        if network == "generator":
+            rate, interval = self.generator_lr, self.path_length_interval if self.path_length_weight else None
+        else:
+            rate, interval = self.discriminator_lr, self.r1_interval if self.r1_gamma != 0 else None
+        ratio = interval / (interval + 1) if interval else 1.0
+        return {"lr": rate * ratio, "betas": (self.beta1**ratio, self.beta2**ratio)}
+
+    def ema_weight(self, images_seen: int, batch_size: int) -> float:
+        """How far the average moves towards the generator in one step."""
+        half_life = self.ema_kimg * 1000
+        if self.ema_rampup is not None:
+            half_life = min(half_life, images_seen * self.ema_rampup)
+        return 1 - 0.5 ** (batch_size / max(half_life, 1e-8))

@@ -1,0 +1,35 @@
+"""StyleGAN2's objective. Each function returns one value per sample."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def generator_loss(fake_logits: Tensor) -> Tensor:
+    """The non-saturating loss, -log D(fake)."""
+    return F.softplus(-fake_logits)
+
+
+def discriminator_loss(real_logits: Tensor, fake_logits: Tensor) -> Tensor:
+    """-log D(real) - log(1 - D(fake))."""
+    return F.softplus(-real_logits) + F.softplus(fake_logits)
+
+
+def gradient_penalty(logits: Tensor, images: Tensor) -> Tensor:
+    """R1: the squared length of the discriminator's gradient at each image."""
+    (gradient,) = torch.autograd.grad(logits.sum(), images, create_graph=True)
+    return gradient.square().sum((1, 2, 3))
+
+
+def default_r1_gamma(resolution: int, batch_size: int) -> float:
+    """The rule of thumb from StyleGAN2-ADA: the penalty's natural size falls with the number of pixels."""
+    return 0.0002 * resolution**2 / batch_size
+
+
+def path_lengths(images: Tensor, w_plus: Tensor) -> Tensor:
+    """How far W+ must move, root mean square over styles, for a random unit change of the image."""
+    direction = torch.randn_like(images) / math.sqrt(images.shape[2] * images.shape[3])
+    (gradient,) = torch.autograd.grad((images * direction).sum(), w_plus, create_graph=True)
+    return gradient.square().sum((2, 3)).mean(1).sqrt()

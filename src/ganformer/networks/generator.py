@@ -1,0 +1,90 @@
+"""One generator for GANformer and StyleGAN2."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from ganformer.errors import UserError
+from ganformer.networks.config import GeneratorConfig
+from ganformer.networks.mapping import Mapping
+from ganformer.networks.synthesis import Synthesis, Trace
+
+Noise = Literal["constant", "random"] | Sequence[Tensor]
+
+
+class Generator(nn.Module):
+    """Latents are [B, components + 1, d], the global one last; W+ is [B, style_count, components + 1, d]."""
+
+    w_mean: Tensor
+
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.latent_shape = (config.components + 1, config.latent_dim)
+        mapping, attention = config.mapping, config.attention
+        embedded = (mapping.self_attention and mapping.component_positions and mapping.layers > 1) or (
+            attention.kind != "centroid" and attention.component_positions
+        )
+        shape = (config.components, config.latent_dim)
+        self.embeddings = nn.Parameter(torch.rand(shape)) if config.components and embedded else None
+        self.mapping = Mapping(config)
+        self.synthesis = Synthesis(config)
+        self.style_count = self.synthesis.style_count
+        self.register_buffer("w_mean", torch.zeros(self.latent_shape))
+
+    @property
+    def device(self) -> torch.device:
+        return self.w_mean.device
+
+    def forward(
+        self, z: Tensor, truncation: float = 1.0, noise: Noise = "constant", dtype: torch.dtype | None = None
+    ) -> Tensor:
+        """Images [B, 3, H, W] in about [-1, 1]."""
+        return self.synthesize(self.map(z, truncation), noise, dtype)
+
+    def map(self, z: Tensor, truncation: float = 1.0) -> Tensor:
+        if z.shape[1:] != self.latent_shape:
+            raise UserError(f"z must have shape {['B', *self.latent_shape]}, not {list(z.shape)}")
+        return self.truncate(self.mapping(z, self.embeddings), truncation)
+
+    def truncate(self, w: Tensor, truncation: float) -> Tensor:
+        return w if truncation == 1 else self.w_mean.lerp(w, truncation)
+
+    @torch.no_grad()
+    def estimate_w_mean(self, count: int = 4096) -> None:
+        """Sets the centre that truncation pulls towards, from a fixed sample."""
+        z = torch.randn(count, *self.latent_shape, generator=torch.Generator().manual_seed(0)).to(self.w_mean)
+        self.w_mean.copy_(torch.stack([self.map(part).sum(0) for part in z.split(512)]).sum(0) / count)
+
+    def synthesize(
+        self, w: Tensor, noise: Noise = "constant", dtype: torch.dtype | None = None, trace: Trace | None = None
+    ) -> Tensor:
+        """Images from W or W+.
+
+        Args:
+            w: Mapped latents.
+            noise: The stored noise, fresh noise, or one map [B, size, size] per layer.
+            dtype: Precision of the feature maps; latents, styles and the image keep the weights' precision.
+            trace: Receives the attention probabilities and feature maps.
+        """
+        if w.shape[1:] not in (self.latent_shape, (self.style_count, *self.latent_shape)):
+            raise UserError(f"w must have shape {['B', *self.latent_shape]}, or that per style, not {list(w.shape)}")
+        styles = w.unbind(1) if w.ndim == 4 else [w] * self.style_count
+        return self.synthesis(styles, self.embeddings, self._noise_maps(noise, w), dtype or w.dtype, trace)
+
+    def trace(self, w: Tensor, dtype: torch.dtype | None = None) -> tuple[Tensor, Trace]:
+        """Images, with the attention probabilities and feature maps behind them."""
+        trace = Trace()
+        return self.synthesize(w, dtype=dtype, trace=trace), trace
+
+    def _noise_maps(self, noise: Noise, w: Tensor) -> Sequence[Tensor | None]:
+        sizes = self.synthesis.noise_sizes
+        if not isinstance(noise, str):
+            return noise
+        if noise == "random":
+            return [torch.randn(len(w), size, size, device=w.device, dtype=w.dtype) for size in sizes]
+        if noise == "constant":
+            return [None] * len(sizes)
+        raise UserError(f"noise must be 'constant', 'random' or a list of maps, not {noise!r}")

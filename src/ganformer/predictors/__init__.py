@@ -1,0 +1,1 @@
+"""Frozen judges, each with a record of where its weights come from."""

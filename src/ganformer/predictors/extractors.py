@@ -1,0 +1,93 @@
+"""Networks whose features stand for an image when two sets of images are compared."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganformer.errors import require
+from ganformer.predictors.weights import WeightsRecord
+
+INCEPTION = WeightsRecord(
+    "inception",
+    "https://github.com/toshas/torch-fidelity/releases/tag/v0.2.0",
+    "weights-inception-2015-12-05-6726825d.pth",
+    "8-bit RGB, TensorFlow's bilinear resize to 299 px without antialiasing",
+    "Apache-2.0",
+)
+
+
+class Extractor(nn.Module, ABC):
+    name: str
+    feature_count: int
+    class_count: int = 0
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Tensor:
+        """From uint8 [B, 3, H, W] to features, followed by class logits: [B, feature_count + class_count]."""
+
+
+class Inception(Extractor):
+    """The 2015 Inception network of the published FID protocol."""
+
+    name, feature_count, class_count = INCEPTION.name, 2048, 1008
+
+    def __init__(self, weights: str | Path | None = None) -> None:
+        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+
+        super().__init__()
+        path = None if weights is None else str(INCEPTION.local_file(weights))
+        with INCEPTION.loading():
+            self.network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048", "logits_unbiased"], path)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.cat(self.network(images.contiguous()), dim=1)
+
+
+class TimmExtractor(Extractor):
+    """The pooled features of a timm model, on the whole image at the model's own size."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, model: str, weights: str | Path | None = None) -> None:
+        import timm
+
+        super().__init__()
+        self.name = model.removeprefix("timm/")
+        require(timm.is_model(self.name), f"unknown extractor {model!r}: use inception, pixels or a timm model's name")
+        record = WeightsRecord(self.name, f"timm/{self.name}", "model.safetensors", "bicubic resize", "see its page")
+        overlay = None if weights is None else {"file": str(record.local_file(weights))}
+        with record.loading():
+            self.network = timm.create_model(self.name, pretrained=True, pretrained_cfg_overlay=overlay)
+        self.network.to(memory_format=torch.channels_last)
+        config = timm.data.resolve_model_data_config(self.network)
+        self.size = config["input_size"][1:]
+        self.feature_count, self.class_count = self.network.head_hidden_size, self.network.num_classes
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 255)
+        self.register_buffer("deviation", torch.tensor(config["std"]).view(3, 1, 1) * 255)
+
+    def forward(self, images: Tensor) -> Tensor:
+        resized = F.interpolate(images.float(), self.size, mode="bicubic", antialias=images.shape[-1] > self.size[-1])
+        inputs = ((resized.clamp(0, 255) - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+        maps = self.network.forward_features(inputs)
+        features = self.network.forward_head(maps, pre_logits=True)
+        return torch.cat([features, self.network.forward_head(maps)], dim=1) if self.class_count else features
+
+
+class Pixels(Extractor):
+    """The image at 8 x 8. It sees only colour and layout, but needs no download."""
+
+    name, feature_count = "pixels", 3 * 8 * 8
+
+    def forward(self, images: Tensor) -> Tensor:
+        return F.adaptive_avg_pool2d(images.float() / 127.5 - 1, 8).flatten(1)
+
+
+def load_extractor(name: str, weights: str | Path | None = None) -> Extractor:
+    extractor = (
+        Pixels() if name == "pixels" else Inception(weights) if name == "inception" else TimmExtractor(name, weights)
+    )
+    return extractor.eval().requires_grad_(False)

@@ -1,0 +1,70 @@
+"""LPIPS-VGG, split into features and distance so that a target's features are computed once."""
+
+from importlib.metadata import distribution
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from ganformer.predictors.weights import WeightsRecord
+
+VGG16 = WeightsRecord(
+    "LPIPS-VGG",
+    "timm/vgg16.tv_in1k",
+    "model.safetensors",
+    "RGB in [-1, 1], area-averaged down to at most 256 px",
+    "BSD-3-Clause (torchvision's VGG16); BSD-2-Clause (the lpips package's heads)",
+)
+MAX_SIZE = 256
+STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # The convolutions' numbers in torchvision.
+
+
+class Lpips(nn.Module):
+    shift: Tensor
+    scale: Tensor
+
+    def __init__(self, weights: str | Path | None = None) -> None:
+        super().__init__()
+        with VGG16.loading(), safe_open(VGG16.hub_file(weights), "pt") as file:  # Only the convolutions are read.
+            self.stages = nn.ModuleList(_stage(file, numbers) for numbers in STAGES)
+        heads = torch.load(
+            str(distribution("lpips").locate_file("lpips/weights/v0.1/vgg.pth")), "cpu", weights_only=True
+        )
+        self.heads = nn.ParameterList(heads[f"lin{index}.model.1.weight"].flatten() for index in range(len(STAGES)))
+        self.register_buffer("shift", torch.tensor([-0.030, -0.088, -0.188]).view(3, 1, 1))
+        self.register_buffer("scale", torch.tensor([0.458, 0.448, 0.450]).view(3, 1, 1))
+        self.to(memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        """The distance [B] between images in [-1, 1]."""
+        return self.distance(self.features(first), self.features(second))
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        """Unit-length features [B, H, W, C] of each stage."""
+        if images.shape[-1] > MAX_SIZE:
+            images = F.adaptive_avg_pool2d(images, MAX_SIZE)
+        x = ((images - self.shift) / self.scale).contiguous(memory_format=torch.channels_last)
+        features = []
+        for stage in self.stages:
+            x = stage(x)
+            pixels = x.permute(0, 2, 3, 1)
+            features.append(pixels * (pixels.square().sum(3, keepdim=True) + 1e-20).rsqrt())
+        return features
+
+    def distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
+        terms = [
+            ((a - b).square().mean((1, 2)) * head).sum(1) for a, b, head in zip(first, second, self.heads, strict=False)
+        ]
+        return torch.stack(terms).sum(0)
+
+
+def _stage(file: safe_open, numbers: tuple[int, ...]) -> nn.Sequential:
+    layers: list[nn.Module] = [nn.MaxPool2d(2)] if numbers[0] else []
+    for number in numbers:
+        state = {kind: file.get_tensor(f"features.{number}.{kind}") for kind in ("weight", "bias")}
+        conv = nn.Conv2d(state["weight"].shape[1], len(state["bias"]), 3, padding=1, device="meta")
+        conv.load_state_dict(state, assign=True)
+        layers += [conv, nn.ReLU(inplace=True)]
+    return nn.Sequential(*layers)

@@ -1,0 +1,1 @@
+"""Reading the official programs' snapshots without running them."""

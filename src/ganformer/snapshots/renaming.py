@@ -1,0 +1,41 @@
+"""Finds the official tensor behind each of ours."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from ganformer.errors import UserError
+from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig
+
+# A pattern for our tensor's name, and a function from the pattern's groups to its value.
+Rule = tuple[str, Callable[..., Tensor]]
+Source = Callable[[str], Tensor]
+
+
+@dataclass
+class Snapshot:
+    """An official snapshot's settings, and a source of weights for each of its three networks."""
+
+    program: str
+    generator_config: GeneratorConfig
+    discriminator_config: DiscriminatorConfig
+    generator: Source
+    generator_ema: Source
+    discriminator: Source
+
+
+class Tensors(dict[str, Tensor]):
+    def __missing__(self, name: str) -> Tensor:
+        raise UserError(f"it lacks the tensor {name}")
+
+
+def source_from(rules: Sequence[Rule]) -> Source:
+    def look_up(name: str) -> Tensor:
+        for pattern, value in rules:
+            if match := re.fullmatch(pattern, name):
+                return value(*match.groups())
+        raise UserError(f"it has nothing that corresponds to {name}")
+
+    return look_up

@@ -1,0 +1,195 @@
+"""Snapshots of GANformer's TensorFlow version, under both its older and its newer setting names."""
+
+import torch
+from torch import Tensor
+
+from ganformer.errors import require
+from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig, MappingConfig
+from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, source_from
+from ganformer.snapshots.settings import FILTER, Settings
+from ganformer.snapshots.unpickle import Array, TensorFlowNetwork
+
+ATTENTION_PARTS = {
+    "query.content": "query",
+    "query.position": "from_pos",
+    "component_key.content": "key",
+    "component_key.position": "to_pos",
+    "value": "value",
+    "output": "out",
+}
+TRAINING_AND_SAMPLING = (
+    "truncation_psi truncation_cutoff truncation_psi_val truncation_cutoff_val w_avg_beta dlatent_avg_beta "
+    "style_mixing component_mixing fused_modconv randomize_noise noise_mode"
+)
+
+
+def convert(generator: TensorFlowNetwork, discriminator: TensorFlowNetwork, ema: TensorFlowNetwork) -> Snapshot:
+    builder = ema.state["build_func_name"]
+    require(builder in ("Generator", "G_GANformer"), f"its TensorFlow generator is a {builder}, not a GANformer")
+    weights, critic_weights = _tensors(ema), _tensors(discriminator)
+    config = _generator_config(Settings("generator", ema.state["static_kwargs"]), weights)
+    critic = _discriminator_config(Settings("discriminator", discriminator.state["static_kwargs"]), critic_weights)
+    return Snapshot(
+        "GANformer (TensorFlow)",
+        config,
+        critic,
+        generator=_generator_source(_tensors(generator), config),
+        generator_ema=_generator_source(weights, config),
+        discriminator=_discriminator_source(critic_weights, critic),
+    )
+
+
+def _tensors(network: TensorFlowNetwork, prefix: str = "") -> Tensors:
+    """All variables, with kernels and matrices turned to PyTorch's axis order."""
+    tensors = Tensors()
+    for name, value in network.state["variables"]:
+        tensor = torch.tensor(value.values if isinstance(value, Array) else value)
+        if "weight" in name.rsplit("/", 1)[-1] and tensor.ndim in (2, 4):
+            tensor = tensor.T if tensor.ndim == 2 else tensor.permute(3, 2, 0, 1)
+        tensors[prefix + name] = tensor
+    for name, component in network.state.get("components", {}).items():
+        tensors.update(_tensors(component, f"{prefix}{name}/"))
+    return tensors
+
+
+def _take_common(settings: Settings) -> dict[str, int]:
+    for name in ("c_dim", "label_size", "img2img", "local_attention", "ltnt2ltnt", "img2ltnt", "ltnt2img"):
+        settings.only(name, 0, None)
+    settings.only("num_channels", 3)
+    settings.only("crop_ratio", None)
+    settings.only("nonlinearity", "lrelu")
+    settings.only("resample_kernel", FILTER)
+    settings.only("fmap_decay", 1)
+    settings.only("fmap_min", 1)
+    return {
+        "resolution": settings.take("resolution", 1024),
+        "channel_base": 2 * settings.take("channel_base fmap_base", 16384),
+        "channel_max": settings.take("channel_max fmap_max", 512),
+    }
+
+
+def _generator_config(settings: Settings, tensors: Tensors) -> GeneratorConfig:
+    pyramid = _take_common(settings)
+    latent_dim, components = settings.take("w_dim dlatent_size", 512), settings.take("components_num", 1)
+    for name in ("z_dim", "latent_size"):
+        settings.only(name, latent_dim)
+    for name in ("merge", "tanh", "latent_stem", "ltnt_stem", "component_dropout", "mapping_shared_dim"):
+        settings.only(name, 0, None)
+    settings.only("mapping_dim", None)
+    settings.only("mapping_nonlinearity", "lrelu")
+    settings.only("normalize_latents", True)
+    settings.ignore(f"{TRAINING_AND_SAMPLING} merge_layer merge_type merge_same")
+    if not settings.take("transformer"):
+        require(components == 1, f"generator setting components_num={components} needs transformer")
+        components = 0
+    attention, residual = settings.attention(), bool(settings.take("mapping_resnet"))
+    layers = settings.take("mapping_num_layers mapping_layersnum", 8)
+    config = GeneratorConfig(
+        **pyramid,  # type: ignore[arg-type]
+        architecture=settings.architecture("skip"),
+        components=components,
+        latent_dim=latent_dim,
+        modulate=bool(settings.take("style", True)),
+        noise=bool(settings.take("local_noise", True)),
+        output_conv=any("extraLayer" in name for name in tensors),
+        attention=attention,
+        mapping=MappingConfig(
+            layers=layers - layers % 2 if residual else layers,
+            residual=residual,
+            self_attention=bool(settings.take("mapping_ltnt2ltnt")) and residual,
+            heads=attention.heads,
+            dropout=attention.dropout,
+            component_positions=attention.component_positions,
+            lr_multiplier=settings.take("mapping_lrmul", 0.01),
+            normalize="each",
+            normalize_global=not components,
+        ),
+    )
+    settings.finish()
+    return config
+
+
+def _discriminator_config(settings: Settings, tensors: Tensors) -> DiscriminatorConfig:
+    settings.only("transformer", False, None)
+    settings.ignore(  # These act only through the discriminator's attention.
+        "a_dim latent_size components_num num_heads attention_dropout ltnt_gate img_gate start_res end_res use_pos "
+        "pos_dim pos_type pos_init pos_directions_num"
+    )
+    group_size, features = (
+        settings.take("mbstd_group_size", 4),
+        settings.take("mbstd_num_channels mbstd_num_features", 1),
+    )
+    config = DiscriminatorConfig(
+        **_take_common(settings),  # type: ignore[arg-type]
+        architecture=settings.architecture("resnet"),
+        group_size=group_size,
+        group_features=features if group_size > 1 else 0,
+        head_width=len(tensors["4x4/Dense0/bias"]),
+    )
+    settings.finish()
+    return config
+
+
+def _generator_source(tensors: Tensors, config: GeneratorConfig) -> Source:
+    def dense(stack: str, index: str | None, half: str | None, kind: str) -> Tensor:
+        mapping = config.mapping
+        if index is None:
+            index = str((mapping.layers // 2 if mapping.residual else mapping.layers) - 1)
+        elif mapping.residual:
+            index = f"{index}_{int(half == 'second')}"
+        return tensors[f"mapping/{'global/' if stack == 'global' and config.components else ''}Dense{index}/{kind}"]
+
+    def block(index: str) -> str:
+        return "synthesis/{0}x{0}".format(4 << int(index))
+
+    def layer(index: str, position: str) -> str:
+        return f"{block(index)}/{'Conv' if index == '0' else ('Conv0_up', 'Conv1')[int(position)]}"
+
+    def modulated(scope: str, name: str) -> Tensor:
+        tensor = tensors[f"{scope}/{name.replace('style.', 'mod_')}"]
+        if name == "style.bias":
+            return tensor + 1
+        return tensor.flip(2, 3) if name == "weight" and scope.endswith("_up") else tensor
+
+    def centroid_weight(*at: str) -> Tensor:
+        rounds = range(config.attention.iterations)
+        return torch.stack([tensors[f"{layer(*at)}/AttLayer_l2n/iter_{index}/st_weights"] for index in rounds])
+
+    at_layer, at_rgb = r"synthesis\.blocks\.(\d+)\.layers\.(\d)\.", r"synthesis\.blocks\.(\d+)\.to_rgb\."
+    rules: list[Rule] = [
+        ("embeddings", lambda: tensors["ltnt_emb/emb"]),
+        ("w_mean", lambda: tensors["dlatent_avg"].expand(config.components + 1, -1)),
+        (r"mapping\.(\w+)_stack\.(?:output|blocks\.(\d+)\.(first|second))\.(\w+)", dense),
+        (
+            r"mapping\.local_stack\.blocks\.(\d+)\.attention\.(.+)\.(\w+)",
+            lambda index, part, kind: tensors[f"mapping/AttLayer_{index}/{kind}_{ATTENTION_PARTS[part]}"],
+        ),
+        (r"synthesis\.constant", lambda: tensors["synthesis/4x4/Const/const"][0]),
+        (at_layer + "constant_noise", lambda b, i: tensors[f"synthesis/noise{max(2 * int(b) - 1 + int(i), 0)}"][0, 0]),
+        (at_layer + r"attention\.centroids", lambda *at: tensors[f"{layer(*at)}/AttLayer_l2n/toasgn_init"][0]),
+        (at_layer + r"attention\.centroid_weight", centroid_weight),
+        (
+            at_layer + r"attention\.(.+)\.(\w+)",
+            lambda b, i, part, kind: tensors[f"{layer(b, i)}/AttLayer_l2n/{kind}_{ATTENTION_PARTS[part]}"],
+        ),
+        (at_layer + r"(?:conv\.)?(.+)", lambda b, i, name: modulated(layer(b, i), name)),
+        (r"synthesis\.blocks\.(\d+)\.skip\.0\.weight", lambda b: tensors[f"{block(b)}/Skip/weight"]),
+        (at_rgb + r"conv\.(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB/extraLayer", name)),
+        (at_rgb + r"(?:rgb\.)?(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB", name)),
+    ]
+    return source_from(rules)
+
+
+def _discriminator_source(tensors: Tensors, config: DiscriminatorConfig) -> Source:
+    def block(index: str) -> str:
+        return "{0}x{0}".format(config.resolution >> int(index))
+
+    parts = {"first": "Conv0", "second": "Conv1_down", "skip.1": "Skip"}
+    head = {"conv": "4x4/Conv", "hidden": "4x4/Dense0", "output": "Output"}
+    return source_from(
+        [
+            (r"from_rgb\.(\d+)\.(\w+)", lambda index, kind: tensors[f"{block(index)}/FromRGB/{kind}"]),
+            (r"blocks\.(\d+)\.(.+)\.(\w+)", lambda index, part, kind: tensors[f"{block(index)}/{parts[part]}/{kind}"]),
+            (r"(\w+)\.(\w+)", lambda part, kind: tensors[f"{head[part]}/{kind}"]),
+        ]
+    )
