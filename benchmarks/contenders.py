@@ -78,11 +78,14 @@ def ours(variant: str, job: str, settings: Namespace) -> dict[str, float]:
 def _our_training(variant: str, generator: Any, discriminator: Any, settings: Namespace) -> dict[str, float]:
     from pytorch_lightning import Callback, Trainer
 
+    from ganformer.commands.allocator import keep_freed_memory
     from ganformer.commands.lightning_cli import trainer_defaults
     from ganformer.datamodules.images import ImageData
     from ganformer.lightning_modules.gan import GAN
     from ganformer.lightning_modules.recipe import Recipe
 
+    if "plainmalloc" not in variant:
+        keep_freed_memory()  # As the `fit` command does.
     import_module("torch._dynamo")  # Every optimiser imports it, ours and the peer's; it is not working memory.
     # On a GPU, R1's graph is captured at its third call.
     watch = Stopwatch(settings, warm_up=2 * CYCLE + 1 if settings.device == "cuda" else 2)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
+from ganformer.commands.allocator import keep_freed_memory
 from ganformer.errors import UserError
 
 COMMANDS = {
@@ -55,6 +56,7 @@ def _run(name: str, options: list[str]) -> None:
         raise UserError(
             f"unknown command {name!r}; " + (f"did you mean {close[0]}?" if close else "see ganformer --help")
         )
+    keep_freed_memory()
     module, function = COMMANDS[name][0].split(":")
     command = getattr(import_module(f"ganformer.commands.{module}"), function)
     if list(inspect.signature(command).parameters) == ["arguments"]:  # LightningCLI parses its own options.

@@ -6,6 +6,7 @@ Probabilities are laid out as [B, heads * m, n], which keeps the softmax vectori
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -44,8 +45,9 @@ class Projection(nn.Module):
             if self.position.bias is not None:
                 offset = offset + (position_keys @ self.position.bias)[..., None]
             offset = offset + (position_keys @ self.position.weight * self.position.gain) @ positions.T
-        folded = (content_keys @ self.content.weight).to(tokens.dtype).expand(len(tokens), -1, -1)
-        return torch.baddbmm(offset.to(tokens.dtype), folded, tokens.mT, alpha=self.content.gain)
+        folded = (content_keys @ self.content.weight * self.content.gain).to(tokens.dtype)
+        # With the tokens on the left, their gradient comes out in their own layout.
+        return offset.to(tokens.dtype) + (tokens @ folded.mT).mT
 
 
 class Attention(nn.Module):
@@ -104,7 +106,7 @@ class Attention(nn.Module):
             values, shift_values = values.chunk(2, dim=2)
             shift = weights.mT @ shift_values
         if norm != "none":
-            inverse_rms = (_mean_square(tokens, axis) + EPSILON).rsqrt().to(tokens.dtype)
+            inverse_rms = (_MeanSquare.apply(tokens, axis) + EPSILON).rsqrt().to(tokens.dtype)
             weights, values = (weights, values * inverse_rms) if axis == 1 else (weights * inverse_rms.mT, values)
         return tokens, weights.mT @ values, shift, probabilities
 
@@ -183,10 +185,18 @@ class Attention(nn.Module):
         return self._spread(self._diagonal(keys))
 
 
-def _mean_square(tokens: Tensor, axis: int) -> Tensor:
-    if not tokens.requires_grad:  # One pass with no temporary; its derivative is slower than the plain form's.
-        return torch.linalg.vector_norm(tokens, dim=axis, keepdim=True).square() / tokens.shape[axis]
-    return tokens.square().mean(axis, keepdim=True)
+class _MeanSquare(torch.autograd.Function):
+    """One pass over the tokens each way, where `square().mean()` takes two forwards and four backwards."""
+
+    @staticmethod
+    def forward(ctx: Any, tokens: Tensor, axis: int) -> Tensor:
+        ctx.save_for_backward(tokens)
+        ctx.count = tokens.shape[axis]
+        return torch.linalg.vector_norm(tokens, dim=axis, keepdim=True).square() / ctx.count
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return ctx.saved_tensors[0] * (grad * (2 / ctx.count)), None
 
 
 def _pool(weights: Tensor, tokens: Tensor, positions: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

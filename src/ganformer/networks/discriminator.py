@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from ganformer.networks.config import DiscriminatorConfig
-from ganformer.networks.convolution import LowPass
 from ganformer.networks.layers import Conv, Dense
+from ganformer.networks.low_pass import LowPass
 
 
 def group_deviation(x: Tensor, group_size: int, features: int, sets: int) -> Tensor:

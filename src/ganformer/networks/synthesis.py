@@ -10,8 +10,9 @@ from torch.nn import functional as F
 
 from ganformer.networks.attention import EPSILON, Attention, position_code
 from ganformer.networks.config import GeneratorConfig
-from ganformer.networks.convolution import LowPass, convolve
+from ganformer.networks.convolution import convolve
 from ganformer.networks.layers import ACTIVATION_GAIN, Conv, Dense, activate, as_map, as_tokens, conv_weight
+from ganformer.networks.low_pass import LowPass
 
 
 @dataclass
@@ -98,8 +99,13 @@ class SynthesisLayer(nn.Module):
                 trace.attention.append(
                     probabilities.view(len(x), self.attention.config.heads, -1, self.size, self.size)
                 )
-        tokens = tokens + offset if factor is None else torch.addcmul(offset, tokens, factor)
+        tokens = tokens + offset if factor is None else (tokens * factor).add_(offset)
         return as_map(activate(tokens, self.limit), self.size)
+
+
+def _per_pixel(x: Tensor, kernel: Tensor) -> Tensor:
+    """Each sample's own matrix [B, K, C] on each of its pixels: [B, K, H * W], in the matrix's precision."""
+    return (as_tokens(x) @ kernel.mT.to(x.dtype)).mT.to(kernel.dtype).contiguous()
 
 
 class ToRgb(nn.Module):
@@ -116,14 +122,13 @@ class ToRgb(nn.Module):
     def forward(self, x: Tensor, conv_w: Tensor, rgb_w: Tensor) -> Tensor:
         kernel = self.rgb.weight.flatten(1) * self.rgb.input_scale(rgb_w)[:, None]
         if self.conv is None:
-            image = (kernel.to(x.dtype) @ as_tokens(x).mT).unflatten(2, (self.size, self.size)).to(kernel.dtype)
+            image = _per_pixel(x, kernel).unflatten(2, (self.size, self.size))
         else:
             input_scale = self.conv.input_scale(conv_w)
             kernel = (kernel * self.conv.output_scale(input_scale)[:, None]) @ as_tokens(self.conv.weight).flatten(1)
             # Each pixel's share of its nine neighbours comes from one product; `fold` adds the shares up.
             kernel = kernel.unflatten(2, (9, -1)).flip(2).flatten(1, 2) * input_scale[:, None]
-            shares = (kernel.to(x.dtype) @ as_tokens(x).mT).to(kernel.dtype)
-            image = F.fold(shares, (self.size, self.size), kernel_size=3, padding=1)
+            image = F.fold(_per_pixel(x, kernel), (self.size, self.size), kernel_size=3, padding=1)
         image = image + self.bias[:, None, None]
         return image if self.limit is None else image.clamp(-self.limit, self.limit)
 
