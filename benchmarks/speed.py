@@ -42,9 +42,7 @@ def measure(contender: str, job: str) -> dict[str, float]:
 def main() -> None:
     settings = options().parse_args()
     contenders = ["peer"] * bool(settings.peer) + settings.ours
-    print(
-        f"{settings.model}, {settings.resolution} px, {settings.channels} channels, batch {settings.batch}, {settings.device}"
-    )
+    print("{model}, {resolution} px, {channels} channels, batch {batch}, {device}".format(**vars(settings)))
     print("| Job | Contender | Images/s (range) | Speed ratio | Peak MiB | Memory ratio |\n|---|---|---|---|---|---|")
     for job in settings.jobs:
         rounds = [{name: measure(name, job) for name in contenders} for _ in range(settings.rounds)]
@@ -53,8 +51,8 @@ def main() -> None:
         for name in contenders:
             speed, baseline = statistics.median(speeds[name]), statistics.median(speeds[contenders[0]])
             print(
-                f"| {job} | {name} | {speed:.1f} ({min(speeds[name]):.1f}-{max(speeds[name]):.1f}) | {speed / baseline:.2f} "
-                f"| {peaks[name]:.0f} | {peaks[name] / peaks[contenders[0]]:.2f} |",
+                f"| {job} | {name} | {speed:.1f} ({min(speeds[name]):.1f}-{max(speeds[name]):.1f}) "
+                f"| {speed / baseline:.2f} | {peaks[name]:.0f} | {peaks[name] / peaks[contenders[0]]:.2f} |",
                 flush=True,
             )
 

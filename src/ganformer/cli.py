@@ -73,8 +73,8 @@ def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[
     parser = ArgumentParser(prog=f"ganformer {name}", description=summary, exit_on_error=False)
     parameters = inspect.signature(command).parameters
     positional = {key for key, parameter in parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY}
-    parser.add_function_arguments(command, as_group=False, as_positional=True, skip=set(parameters) - positional)
-    parser.add_function_arguments(command, as_group=False, skip=set(positional))
+    parser.add_function_arguments(command, as_group=False, as_positional=True, skip={*parameters.keys() - positional})
+    parser.add_function_arguments(command, as_group=False, skip={*positional})
     switches = {f"--{key}" for key, parameter in parameters.items() if parameter.annotation is bool}
     options = [
         f"{option}=true" if option in switches and following.lower() not in ("true", "false") else option

@@ -45,5 +45,5 @@ def weights_hash(state: Mapping[str, Tensor]) -> str:
     digest = hashlib.sha256()
     for name, tensor in sorted(state.items()):
         digest.update(name.encode())
-        digest.update(tensor.detach().cpu().float().contiguous().numpy())
+        digest.update(tensor.detach().cpu().float().contiguous().numpy().data)
     return digest.hexdigest()[:16]

@@ -20,5 +20,5 @@ def check_stamp(content: object, kind: str, path: Path) -> None:
     assert isinstance(content, dict)
     require(
         content.get("version") == VERSIONS[kind],
-        f"{path} has format version {content.get('version')}, and this release reads {VERSIONS[kind]}: upgrade ganformer",
+        f"{path} is version {content.get('version')}, and this release reads {VERSIONS[kind]}; upgrade ganformer",
     )

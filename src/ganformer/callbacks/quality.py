@@ -146,7 +146,7 @@ class Quality(Periodic):
         data: ImageData = trainer.datamodule  # type: ignore[attr-defined]
         extractor = self.extractor.to(gan.device)
         chosen = np.sort(np.random.default_rng(0).permutation(len(data.images))[: self.real_samples])
-        key = f"{data.path} {data.images.fingerprint()} {len(chosen)} {extractor.name} {weights_hash(extractor.state_dict())}"
+        key = data.path, data.images.fingerprint(), len(chosen), extractor.name, weights_hash(extractor.state_dict())
         path = (
             platformdirs.user_cache_path("ganformer")
             / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.features"

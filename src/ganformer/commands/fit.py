@@ -54,9 +54,8 @@ def fit(arguments: list[str]) -> None:
             write_text(run_dir / SETTINGS_FILE, yaml.safe_dump(_as_options(settings), sort_keys=False))
             verb = f"Resuming at {gan.kimg:g} kimg" if resume_from else "Training"
             hardware = f"{trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
-            report(
-                f"{verb} on {image_count:,} images ({cli.datamodule.path}) at {cli.datamodule.resolution} px; {hardware}"
-            )
+            data = cli.datamodule
+            report(f"{verb} on {image_count:,} images ({data.path}) at {data.resolution} px; {hardware}")
         trainer.loggers = [RunLogger(run_dir, run_id, cli.config_init.wandb, settings), *trainer.loggers]
         trainer.strategy.checkpoint_io = AtomicCheckpointIO(settings)
         if trainer.precision != "32-true":

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
@@ -76,7 +77,7 @@ def _write_images(generator: Generator, seeds: list[int], truncation: float, bat
 
     missing = [seed for seed in seeds if not path(seed).exists()]
     with ThreadPoolExecutor() as pool, progress_bar("Generating", len(missing)) as bar:
-        writing = iter(())
+        writing: Iterable[None] = ()
         for batch in seed_batches(missing, batch_size):
             images = render(generator, map_seeds(generator, batch, truncation), batch_size)
             list(writing)  # One batch is written while the next is drawn, and no more pile up.

@@ -20,15 +20,17 @@ from ganformer.callbacks.run_logger import WandbOptions
 from ganformer.callbacks.samples import SampleGrid
 from ganformer.commands.presets import config_file, preset_names
 from ganformer.datamodules.images import ImageData
+from ganformer.errors import require
 from ganformer.lightning_modules.gan import GAN
 
 MEASURING_CALLBACKS = {"samples": SampleGrid, "quality": Quality}
 TRAINING_CALLBACKS = {"log": Monitor, "checkpoints": Checkpointing}
-# No option in these groups names a class, so a checkpoint that stores them cannot make us import anything.
+# The trainer's options are left out: they belong to a machine, and can name classes to import.
 STORED_GROUPS = ("model", "data", "kimg", "seed", *TRAINING_CALLBACKS, *MEASURING_CALLBACKS)
 QUIETED = (
     ".*args parameter is intended to run from within Python",
     ".*does not have many workers",
+    "(?s).*(instantiate_classes|one JsonargparseDeprecationWarning)",  # Lightning's call, not ours.
     ".*module\\(s\\) in eval mode at the start of training",
     ".*resuming from a checkpoint that ended before the epoch ended",
     ".*GPU available but not used",
@@ -50,7 +52,11 @@ def early_options(arguments: list[str], *paths: str) -> tuple[Namespace, list[st
 
 def as_config(settings: dict[str, Any]) -> list[str]:
     """Stored settings, as an option. Options that come later override it."""
-    settings = json.loads(json.dumps({name: settings[name] for name in STORED_GROUPS if name in settings}))
+    text = json.dumps({name: settings[name] for name in STORED_GROUPS if name in settings})
+    settings = json.loads(text)
+    # The parser imports whatever a class path names, and opens a file that stands in for a group of options.
+    plain = all(isinstance(settings.get(group, {}), dict) for group in set(STORED_GROUPS) - {"kimg", "seed"})
+    require(plain and "class_path" not in text, "the checkpoint's stored settings are not plain values")
     for network in ("generator", "discriminator"):
         if resolution := settings.get("model", {}).get(network, {}).pop("resolution", None):
             settings.setdefault("data", {})["resolution"] = resolution
@@ -128,7 +134,7 @@ class GanCLI(LightningCLI):
 
     def settings(self) -> dict[str, Any]:
         """Everything that `validate`, or a resume, needs to rebuild this run."""
-        dumped = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        dumped = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         dumped["data"]["path"] = self.datamodule.path
         for network in ("generator", "discriminator"):
             dumped["model"][network] = asdict(getattr(self.model, network).config)

@@ -6,7 +6,7 @@ import signal
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -124,7 +124,7 @@ class ImageData(LightningDataModule):
         assert self.trainer is not None
         ranks, rank = self.trainer.world_size, self.trainer.global_rank
         require(self.batch_size % ranks == 0, f"batch_size {self.batch_size} does not divide among {ranks} devices")
-        starts = itertools.count(self.trainer.lightning_module.images_seen, self.batch_size)  # type: ignore[arg-type]
+        starts = itertools.count(cast(int, self.trainer.lightning_module.images_seen), self.batch_size)
         positions = (range(start + rank, start + self.batch_size, ranks) for start in starts)
         return self._loader(ImageStream(self.images, self.seed, self.mirror), positions)
 

@@ -29,7 +29,12 @@ class _Warp(torch.autograd.Function):
                 images, images, grid, bilinear, reflection, False, [True, False]
             )[0]
         return remap(
-            images, *grid.unbind(-1), padding_mode="reflection", align_corners=False, normalized_coordinates=True
+            images,
+            grid[..., 0],
+            grid[..., 1],
+            padding_mode="reflection",
+            align_corners=False,
+            normalized_coordinates=True,
         )
 
     @staticmethod

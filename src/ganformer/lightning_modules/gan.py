@@ -121,7 +121,10 @@ class GAN(LightningModule):
             phases.append((self._path_length_phase, self.recipe.path_length_interval))
         graphs = CudaGraphs() if graphed else None
         self._phases = [(graphs.wrap(phase) if graphs else phase, interval) for phase, interval in phases]
-        self._averaged = list(self.generator_ema.parameters()), list(self.generator.parameters())
+        self._averaged: tuple[list[Tensor], list[Tensor]] = (
+            list(self.generator_ema.parameters()),
+            list(self.generator.parameters()),
+        )
 
     def training_step(self, batch: dict[str, Any]) -> Report:
         images = from_uint8(batch["images"])
@@ -138,7 +141,7 @@ class GAN(LightningModule):
         self.step += 1
         self.images_seen += self.batch_size
         with torch.no_grad():
-            torch._foreach_lerp_(*self._averaged, self.recipe.ema_weight(self.images_seen, self.batch_size))  # type: ignore[call-overload]
+            torch._foreach_lerp_(*self._averaged, self.recipe.ema_weight(self.images_seen, self.batch_size))
             if self.recipe.augment == "adaptive":
                 self._adapt_augmentation(report["scores/real_sign"])
                 report["augment/probability"] = self.augmentation.probability.clone()

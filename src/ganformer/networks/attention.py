@@ -146,7 +146,7 @@ class Attention(nn.Module):
         affine = torch.cat([value.weight * value.gain, value.bias[:, None]], dim=1).unflatten(0, (heads, -1))
         folded = affine.mT @ output.weight.T.unflatten(0, (heads, -1)) * (output.gain * self.gain)
         values = (F.pad(components, (0, 1), value=1.0)[:, None] @ folded).flatten(1, 2)
-        bias = output.bias
+        bias: Tensor = output.bias
         if self.config.integration != "add":  # The factor is 1 + the output.
             channels = len(value.bias)
             bias = bias + 1 if len(bias) == channels else torch.cat([bias[:channels] + 1, bias[channels:]])

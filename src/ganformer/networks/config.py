@@ -143,7 +143,7 @@ class GeneratorConfig(PyramidConfig):
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
         mapping, attention = MappingConfig(**settings["mapping"]), AttentionConfig(**settings["attention"])
-        return cls(**settings | {"mapping": mapping, "attention": attention})
+        return cls(**dict(settings, mapping=mapping, attention=attention))
 
 
 @dataclass

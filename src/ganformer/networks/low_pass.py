@@ -16,6 +16,20 @@ def _filter(x: Tensor, kernel: Tensor, padding: int, up: bool, down: bool) -> Te
     return F.conv2d(x, kernel, stride=2 if down else 1, padding=padding, groups=x.shape[1])
 
 
+def _filter_by_slices(x: Tensor, gain: float, padding: int, up: bool, down: bool) -> Tensor:
+    """The same filter as sums of shifted views, which a compiler fuses with the operations around it."""
+    size = x.shape[-1]
+    x = F.pad(x.permute(0, 2, 3, 1), (0, 0) + (padding - up,) * 4)
+    for axis in (1, 2):
+        if up:
+            before, middle, after = (x.narrow(axis, start, size) for start in range(3))
+            x = torch.stack([before + 3 * middle, 3 * middle + after], dim=axis + 1).flatten(axis, axis + 1)
+        else:
+            taps = [x[(slice(None),) * axis + (slice(start, start - 3 or None, 1 + down),)] for start in range(4)]
+            x = taps[0] + taps[3] + 3 * (taps[1] + taps[2])
+    return x.permute(0, 3, 1, 2) * (gain / 64)
+
+
 class _Filter(torch.autograd.Function):
     """The kernel is symmetric, so the derivative of any order is the same fast filter, with up and down swapped."""
 
@@ -39,9 +53,12 @@ class LowPass(nn.Module):
     ) -> None:
         super().__init__()
         taps = torch.tensor([1.0, 3.0, 3.0, 1.0]) / 8
-        kernel = torch.outer(taps, taps) * gain * (4 if up else 1)
+        self.gain = gain * (4 if up else 1)
+        kernel = torch.outer(taps, taps) * self.gain
         self.register_buffer("kernel", kernel.repeat(channels, 1, 1, 1), persistent=False)
         self.geometry = (padding + up, up, down)
 
     def forward(self, x: Tensor) -> Tensor:
+        if torch.compiler.is_compiling():
+            return _filter_by_slices(x, self.gain, *self.geometry)
         return _Filter.apply(x, self.kernel.to(x.dtype), *self.geometry)

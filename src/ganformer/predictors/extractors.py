@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -61,7 +62,7 @@ class TimmExtractor(Extractor):
         record = WeightsRecord(self.name, f"timm/{self.name}", "model.safetensors", "bicubic resize", "see its page")
         overlay = None if weights is None else {"file": str(record.local_file(weights))}
         with record.loading():
-            self.network = timm.create_model(self.name, pretrained=True, pretrained_cfg_overlay=overlay)
+            self.network: Any = timm.create_model(self.name, pretrained=True, pretrained_cfg_overlay=overlay)
         self.network.to(memory_format=torch.channels_last)
         config = timm.data.resolve_model_data_config(self.network)
         self.size = config["input_size"][1:]

@@ -35,7 +35,7 @@ class Lpips(nn.Module):
         self.heads = nn.ParameterList(heads[f"lin{index}.model.1.weight"].flatten() for index in range(len(STAGES)))
         self.register_buffer("shift", torch.tensor([-0.030, -0.088, -0.188]).view(3, 1, 1))
         self.register_buffer("scale", torch.tensor([0.458, 0.448, 0.450]).view(3, 1, 1))
-        self.to(memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last).eval().requires_grad_(False)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
         """The distance [B] between images in [-1, 1]."""

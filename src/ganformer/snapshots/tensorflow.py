@@ -85,7 +85,7 @@ def _generator_config(settings: Settings, tensors: Tensors) -> GeneratorConfig:
     attention, residual = settings.attention(), bool(settings.take("mapping_resnet"))
     layers = settings.take("mapping_num_layers mapping_layersnum", 8)
     config = GeneratorConfig(
-        **pyramid,  # type: ignore[arg-type]
+        **pyramid,
         architecture=settings.architecture("skip"),
         components=components,
         latent_dim=latent_dim,
@@ -120,7 +120,7 @@ def _discriminator_config(settings: Settings, tensors: Tensors) -> Discriminator
         settings.take("mbstd_num_channels mbstd_num_features", 1),
     )
     config = DiscriminatorConfig(
-        **_take_common(settings),  # type: ignore[arg-type]
+        **_take_common(settings),
         architecture=settings.architecture("resnet"),
         group_size=group_size,
         group_features=features if group_size > 1 else 0,

@@ -1,0 +1,92 @@
+import json
+
+import pytest
+import torch
+from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+from torchmetrics.image.fid import FrechetInceptionDistance
+
+from ganformer.callbacks.run_logger import read_metrics
+from ganformer.datamodules.images import ImageData
+from ganformer.predictors.extractors import INCEPTION, load_extractor
+from tests.support import CPU, checkpoint_of, ganformer, refusal, write_photos
+
+
+def scores(command, checkpoint, *flags):
+    return json.loads(ganformer(command, "--ckpt_path", checkpoint, *CPU, *flags).splitlines()[-2])
+
+
+def test_validate_needs_only_the_checkpoint_and_repeats_the_training_scores(run_copy):
+    logged = {name.removeprefix("quality/"): value for _, name, value in read_metrics(run_copy) if "quality" in name}
+    validated = scores("validate", run_copy / "checkpoints/last.ckpt")
+    assert {name: validated[name] for name in logged} == pytest.approx(logged)
+    assert scores("test", run_copy)["fd_pixels"] != validated["fd_pixels"]
+    scores("validate", run_copy, "--quality.metrics", "[kid]")
+    assert len(read_metrics(run_copy / "validate-0.256kimg")) == 4
+    assert [name for _, name, _ in read_metrics(run_copy / "validate-0.256kimg-2")] == ["quality/kd_pixels"]
+
+
+def test_real_features_are_cached_until_the_images_change(run_copy, tmp_path, monkeypatch):
+    flags = ["--data.path", write_photos(tmp_path / "photos", 20)]
+    reads, batches = [], ImageData.batches
+    monkeypatch.setattr(ImageData, "batches", lambda *arguments: reads.append(1) or batches(*arguments))
+    first = scores("validate", run_copy, *flags)
+    assert (scores("validate", run_copy, *flags), len(reads)) == (first, 1)
+    (tmp_path / "photos/003.png").unlink()
+    assert scores("validate", run_copy, *flags)["fd_pixels"] != first["fd_pixels"]
+
+
+def test_the_default_extractor_follows_the_published_protocol(run_copy, tmp_path, monkeypatch):
+    """With random weights, as the real ones are a download: torchmetrics' own pipeline must give the same features."""
+    with monkeypatch.context() as patch:
+        patch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *_: None)
+        torch.save({}, tmp_path / "none.pth")
+        network = FeatureExtractorInceptionV3("random", ["2048"], str(tmp_path / "none.pth"))
+    for weight in network.parameters():
+        if weight.ndim == 4:
+            torch.nn.init.kaiming_normal_(weight)
+    torch.save(network.state_dict(), tmp_path / INCEPTION.filename)
+    theirs = FrechetInceptionDistance(
+        feature_extractor_weights_path=str(tmp_path / INCEPTION.filename), antialias=False
+    )
+    images = torch.randint(256, (2, 3, 32, 32), dtype=torch.uint8)
+    torch.testing.assert_close(load_extractor("inception", tmp_path)(images)[:, :2048], theirs.inception(images))
+
+    flags = ["--quality.extractor=inception", f"--quality.weights={tmp_path}", "--quality.metrics=[kid,precision,is]"]
+    assert {"kid", "precision", "is"} <= scores(
+        "validate", run_copy, *flags, "--quality.samples=4", "--quality.real_samples=4"
+    ).keys()
+
+
+@pytest.mark.hub
+def test_other_extractors_name_their_scores_and_path_length_is_offered(run_copy):
+    flags = ["--quality.extractor=timm/resnet18.a1_in1k", "--quality.metrics=[fid,is,ppl]", "--quality.samples=20"]
+    result = scores("test", run_copy, *flags, "--quality.real_samples=20")
+    assert result.keys() == {"kimg", "generator", "fd_resnet18.a1_in1k", "is_resnet18.a1_in1k", "ppl"}
+    assert result["is_resnet18.a1_in1k"] >= 1
+    assert result["ppl"] > 0
+
+
+def test_foreign_and_damaged_checkpoints_are_explained(smoke_run, tmp_path):
+    (tmp_path / "cut.ckpt").write_bytes((smoke_run / "checkpoints/last.ckpt").read_bytes()[:5000])
+    torch.save({"state_dict": {}}, tmp_path / "foreign.ckpt")
+    torch.save({"code": tmp_path}, tmp_path / "objects.ckpt")
+    torch.save(checkpoint_of(smoke_run) | {"version": 99}, tmp_path / "newer.ckpt")
+    causes = {
+        "cut": "cut short",
+        "foreign": "not a ganformer",
+        "objects": "not a ganformer",
+        "newer": "upgrade",
+        "none": "no checkpoint",
+    }
+    for name, cause in causes.items():
+        assert cause in refusal("validate", "--ckpt_path", tmp_path / f"{name}.ckpt")
+
+
+def test_a_checkpoint_cannot_name_classes_to_build(smoke_run, tmp_path):
+    checkpoint = checkpoint_of(smoke_run)
+    checkpoint["settings"]["trainer"] = {"callbacks": [{"class_path": "no_such_module.Callback"}]}
+    torch.save(checkpoint, tmp_path / "last.ckpt")
+    assert scores("validate", tmp_path / "last.ckpt", "--run_dir", tmp_path / "out")["kimg"] == 0.256
+    checkpoint["settings"]["model"]["recipe"] = {"class_path": "this.Recipe"}
+    torch.save(checkpoint, tmp_path / "last.ckpt")
+    assert "stored settings" in refusal("validate", "--ckpt_path", tmp_path / "last.ckpt")

@@ -1,0 +1,46 @@
+import os
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.support import CPU, ganformer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.keywords and not torch.cuda.is_available():
+            item.add_marker(pytest.mark.skip(reason="needs a CUDA device"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """No test sees the user's W&B login or feature cache. Downloaded weights stay shared."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")))  # noqa: PTH111
+        patch.setenv("WANDB_MODE", "disabled")
+        patch.setenv("WANDB_ERROR_REPORTING", "false")
+        for name in ("XDG_CACHE_HOME", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
+            patch.setenv(name, str(home))
+        patch.setenv("NETRC", str(home / "netrc"))
+        yield
+
+
+@pytest.fixture(scope="session")
+def smoke_run(tmp_path_factory, private_environment):
+    """A finished run, which tests must not change."""
+    folder = tmp_path_factory.mktemp("smoke") / "run"
+    ganformer("fit", "-c", "smoke", "--run_dir", folder, *CPU)
+    return folder
+
+
+@pytest.fixture
+def run_copy(smoke_run, tmp_path):
+    return shutil.copytree(smoke_run, tmp_path / "run")

@@ -1,0 +1,42 @@
+import pytest
+import torch
+
+from ganformer.lightning_modules.recipe import Recipe
+from ganformer.losses import adversarial
+from tests.support import CPU, checkpoint_of, ganformer
+
+
+def test_lazy_regularisation_rescales_adam_only_where_it_is_on():
+    assert Recipe().adam_settings("generator") == {"lr": 0.002, "betas": (0.0, 0.99)}
+    assert Recipe().adam_settings("discriminator") == {"lr": 0.002 * (16 / 17), "betas": (0.0, 0.99 ** (16 / 17))}
+
+
+def test_the_average_forgets_half_in_its_half_life():
+    recipe = Recipe(ema_kimg=10)
+    assert (1 - recipe.ema_weight(10**6, 50)) ** 200 == pytest.approx(0.5)
+    assert (1 - recipe.ema_weight(20_000, 50)) ** 20 == pytest.approx(0.5)
+
+
+def test_path_length_of_a_linear_generator():
+    torch.manual_seed(0)
+    w_plus = torch.randn(400, 1, 1, 3 * 8 * 8, requires_grad=True)
+    lengths = adversarial.path_lengths(2 * w_plus.view(400, 3, 8, 8), w_plus)
+    assert lengths.square().mean().item() == pytest.approx(2**2 * 3, rel=0.02)
+
+
+def test_micro_batches_add_up_to_the_whole_batch_gradient(tmp_path, monkeypatch):
+    """With the fakes' term off and no coupling between images, Adam's moments depend on the real batch alone."""
+    monkeypatch.setattr(adversarial, "discriminator_loss", lambda real, fake: torch.nn.functional.softplus(-real))
+    flags = ["--model.discriminator.group_features=0", "--model.recipe.augment=none", "--kimg=0.016", *CPU]
+    for size in (16, 5):
+        ganformer("fit", "-c", "smoke", *flags, "--model.micro_batch", size, "--run_dir", tmp_path / str(size))
+    whole, parts = (checkpoint_of(tmp_path / size)["optimizer_states"][1]["state"] for size in ("16", "5"))
+    torch.testing.assert_close(parts, whole, rtol=1e-2, atol=1e-4)
+
+
+@pytest.mark.parametrize(("target", "expected"), [(-2, 0.2 + 0.0128), (2, 0.2 - 0.0128)])
+def test_augmentation_strength_moves_towards_its_target(target, expected, tmp_path):
+    ganformer(
+        "fit", "-c", "smoke", *CPU, "--kimg=0.128", f"--model.recipe.augment_target={target}", "--run_dir", tmp_path
+    )
+    assert checkpoint_of(tmp_path)["state_dict"]["augmentation.probability"].item() == pytest.approx(expected)

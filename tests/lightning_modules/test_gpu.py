@@ -1,0 +1,56 @@
+"""The GPU's fast paths compute what the plain ones do."""
+
+import pytest
+
+from ganformer import load_generator
+from ganformer.callbacks.run_logger import read_metrics
+from ganformer.inference.sampling import full_precision
+from tests.support import SNAPSHOTS, checkpoint_of, ganformer, pixels, relative_error
+
+pytestmark = pytest.mark.gpu
+
+
+def train(folder, *flags):
+    ganformer("fit", "-c", "smoke", "--run_dir", folder, "--data.workers", 0, *flags)
+    return checkpoint_of(folder)
+
+
+def test_an_import_gives_the_official_images(tmp_path):
+    from safetensors.torch import load_file
+
+    ganformer("import", SNAPSHOTS / "ganformer_tensorflow.pkl", "--out", tmp_path / "g.ckpt")
+    expected = load_file(SNAPSHOTS / "ganformer_tensorflow.safetensors", "cuda")
+    with full_precision():
+        assert relative_error(load_generator(tmp_path / "g.ckpt", "cuda")(expected["z"]), expected["image"]) < 1e-4
+
+
+@pytest.mark.parametrize("micro_batch", [16, 6])
+def test_cuda_graphs_train_as_eager_steps_do(micro_batch, tmp_path):
+    # Small steps keep rounding differences from growing, so the two runs' reports can be compared step by step.
+    flags = ["--trainer.precision=32-true", f"--model.micro_batch={micro_batch}", "--log.every_kimg=0.016"]
+    flags += ["--model.recipe.generator_lr=1e-5", "--model.recipe.discriminator_lr=1e-5"]
+    with full_precision():
+        graphed, eager = (
+            train(tmp_path / choice, *flags, "--model.cuda_graphs", choice) for choice in ("true", "false")
+        )
+    logs = [
+        [row for row in read_metrics(tmp_path / choice) if row[1].startswith("loss")] for choice in ("true", "false")
+    ]
+    assert [row[2] for row in logs[0]] == pytest.approx([row[2] for row in logs[1]], rel=0.02)
+    moments = [run["optimizer_states"][0]["state"][1] for run in (graphed, eager)]
+    assert moments[0]["step"] == moments[1]["step"] == 20
+    assert relative_error(moments[0]["exp_avg_sq"], moments[1]["exp_avg_sq"]) < 0.02
+
+
+def test_a_run_moves_between_gpu_and_cpu(tmp_path):
+    train(tmp_path, "--data.workers", 2)
+    train(tmp_path, "--kimg", 0.3, "--trainer.accelerator=cpu", "--trainer.precision=32-true")
+    last = train(tmp_path, "--kimg", 0.5)
+    assert last["progress"]["images_seen"] == 512
+    assert last["optimizer_states"][0]["state"][1]["step"] == 32 + 8
+
+
+def test_a_seed_gives_the_same_face_on_both_devices(smoke_run, tmp_path):
+    for device in ("cpu", "cuda"):
+        ganformer("generate", "--ckpt_path", smoke_run, "--out", tmp_path / device, "--device", device, "--seeds", "3")
+    assert abs(pixels(tmp_path / "cpu/seed000003.png") - pixels(tmp_path / "cuda/seed000003.png")).max() <= 1

@@ -1,0 +1,89 @@
+"""Ways to run the real command line, and small data to run it on."""
+
+import io
+import os
+import subprocess
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from ganformer.cli import main
+
+SNAPSHOTS = Path(__file__).parent / "snapshots/files"
+CPU = ["--trainer.accelerator=cpu", "--trainer.precision=32-true"]
+COMMAND = [sys.executable, "-m", "ganformer"]
+
+
+def ganformer(*arguments):
+    """Runs a command in this process, and returns all that it printed."""
+    output = io.StringIO()
+    with redirect_stdout(output), redirect_stderr(output):
+        main([str(argument) for argument in arguments])
+    return output.getvalue()
+
+
+def refusal(*arguments):
+    """Runs a command that must fail, and returns its one line of explanation."""
+    output = io.StringIO()
+    with redirect_stderr(output), pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    assert stop.value.code in (1, 2)
+    last_line = output.getvalue().splitlines()[-1]
+    assert last_line.startswith("ganformer: error: ")
+    return last_line
+
+
+def start(*arguments, launcher=COMMAND, **environment):
+    """Starts a command as its own process group."""
+    return subprocess.Popen(
+        [*launcher, *map(str, arguments)],
+        env=os.environ | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    )
+
+
+def finish(process, code=0):
+    try:
+        output = process.communicate(timeout=300)[0]
+    finally:
+        process.kill()
+    assert process.returncode == code, output
+    return output
+
+
+def checkpoint_of(run_dir):
+    return torch.load(Path(run_dir) / "checkpoints/last.ckpt", weights_only=True)
+
+
+def pixels(path):
+    return np.asarray(Image.open(path)).astype(int)
+
+
+def write_photos(folder, count, size=16):
+    folder.mkdir(parents=True, exist_ok=True)
+    random = np.random.default_rng(0)
+    for index in range(count):
+        Image.fromarray(random.integers(256, size=(size, size, 3), dtype=np.uint8)).save(folder / f"{index:03d}.png")
+    return folder
+
+
+def relative_error(actual, expected):
+    return float((actual - expected).detach().norm() / expected.detach().norm())
+
+
+def randomise(network):
+    """Gives biases and noise strengths, which start at constants, values that a mistake would show in."""
+    with torch.no_grad():
+        for name, weight in network.named_parameters():
+            if name.endswith(("bias", "noise_strength", "centroid_weight")):
+                weight += 0.3 * torch.randn_like(weight)
+    return network
