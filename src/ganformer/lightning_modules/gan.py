@@ -21,9 +21,11 @@ from ganformer.lightning_modules.cuda_graphs import CudaGraphs, Phase
 from ganformer.lightning_modules.ranks import average_across_ranks
 from ganformer.lightning_modules.recipe import Recipe
 from ganformer.losses import adversarial
+from ganformer.losses.balance import component_imbalance
 from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig
 from ganformer.networks.discriminator import Discriminator
 from ganformer.networks.generator import Generator
+from ganformer.networks.synthesis import Trace
 
 AUGMENT_INTERVAL = 4
 PATH_LENGTH_DECAY = 0.01
@@ -155,16 +157,21 @@ class GAN(LightningModule):
 
         def discriminator_terms(real: Tensor) -> tuple[Tensor, Report]:
             with torch.no_grad():
-                fake = self._fast_fakes(len(real)) if shared is None else shared.detach()
+                fake = (shared or self._fast_fakes(len(real)))[0].detach()
             real_logits, fake_logits = self._fast_logits(torch.cat([real, fake]), 2).chunk(2)
             loss = adversarial.discriminator_loss(real_logits, fake_logits)
             scores = {"scores/real": real_logits, "scores/fake": fake_logits, "scores/real_sign": real_logits.sign()}
             return loss, {"loss/discriminator": loss} | scores
 
         def generator_terms(real: Tensor) -> tuple[Tensor, Report]:
-            fake = self._fast_fakes(len(real)) if shared is None else shared
+            fake, imbalance = shared or self._fast_fakes(len(real))
             loss = adversarial.generator_loss(self._fast_logits(fake, 1))
-            return loss, {"loss/generator": loss}
+            if imbalance is None:
+                return loss, {"loss/generator": loss}
+            return loss + self.recipe.component_balance * imbalance, {
+                "loss/generator": loss,
+                "loss/imbalance": imbalance,
+            }
 
         report = self._update(self.discriminator, discriminator_terms, images)
         with _frozen(self.discriminator):
@@ -218,8 +225,11 @@ class GAN(LightningModule):
             first = mix_components(first, second, cuts)
         return mix_styles(first, second, random_cuts(count, styles, recipe.style_mixing, device), styles)
 
-    def _fakes(self, count: int) -> Tensor:
-        return self.generator.synthesize(self._mixed_latents(count), "random", self.feature_dtype)
+    def _fakes(self, count: int) -> tuple[Tensor, Tensor | None]:
+        """Images and, if it is penalised, the imbalance of their attention."""
+        trace = Trace() if self.recipe.component_balance and self.generator.config.components else None
+        images = self.generator.synthesize(self._mixed_latents(count), "random", self.feature_dtype, trace)
+        return images, None if trace is None else component_imbalance(trace.attention)
 
     def _logits(self, images: Tensor, sets: int) -> Tensor:
         if self.recipe.augment != "none":

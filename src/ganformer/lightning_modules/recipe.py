@@ -21,6 +21,7 @@ class Recipe:
         path_length_interval: Steps between its updates.
         style_mixing: Chance that a sample's later styles come from a second latent.
         component_mixing: Chance that its later components do.
+        component_balance: Weight of the penalty on attention that uses only a few components; 0 turns it off.
         ema_kimg: Half-life of the generator's moving average.
         ema_rampup: Early on, the half-life is at most this share of the images seen; null turns that off.
         augment: Whether the discriminator's inputs are augmented, and whether the strength adapts.
@@ -39,6 +40,7 @@ class Recipe:
     path_length_interval: int = 4
     style_mixing: float = 0.9
     component_mixing: float = 0.0
+    component_balance: float = 0.0
     ema_kimg: float = 10.0
     ema_rampup: float | None = 0.05
     augment: Literal["adaptive", "fixed", "none"] = "adaptive"
@@ -53,7 +55,7 @@ class Recipe:
             require(0 <= getattr(self, name) < 1, f"{name} must be in [0, 1)")
         for name in ("style_mixing", "component_mixing", "augment_probability"):
             require(0 <= getattr(self, name) <= 1, f"{name} must be in [0, 1]")
-        for name in ("r1_gamma", "path_length_weight", "ema_kimg", "ema_rampup"):
+        for name in ("r1_gamma", "path_length_weight", "component_balance", "ema_kimg", "ema_rampup"):
             require((getattr(self, name) or 0) >= 0, f"{name} must not be negative")
 
     def adam_settings(self, network: Literal["generator", "discriminator"]) -> dict[str, object]:

@@ -142,8 +142,9 @@ class GeneratorConfig(PyramidConfig):
 
     @classmethod
     def from_settings(cls, settings: dict[str, Any]) -> Self:
+        flat = {name: value for name, value in settings.items() if name not in ("mapping", "attention")}
         mapping, attention = MappingConfig(**settings["mapping"]), AttentionConfig(**settings["attention"])
-        return cls(**dict(settings, mapping=mapping, attention=attention))
+        return cls(**flat, mapping=mapping, attention=attention)
 
 
 @dataclass

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -66,7 +66,8 @@ class TimmExtractor(Extractor):
         self.network.to(memory_format=torch.channels_last)
         config = timm.data.resolve_model_data_config(self.network)
         self.size = config["input_size"][1:]
-        self.feature_count, self.class_count = self.network.head_hidden_size, self.network.num_classes
+        self.feature_count = cast(int, self.network.head_hidden_size)
+        self.class_count = cast(int, self.network.num_classes)
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 255)
         self.register_buffer("deviation", torch.tensor(config["std"]).view(3, 1, 1) * 255)
 
