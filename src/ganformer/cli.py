@@ -15,7 +15,7 @@ from ganformer.errors import UserError
 COMMANDS = {
     "demo": ("demo:demo", "try the toolkit on built-in toy faces"),
     "prepare": ("prepare:prepare", "turn photos into square PNGs with a manifest"),
-    "fit": ("fit:fit", "train a generator, or resume its training"),
+    "fit": ("fit:fit", "train a generator or a predictor, or resume its training"),
     "validate": ("evaluate:validate", "score a checkpoint"),
     "test": ("evaluate:test", "score a checkpoint on fresh latents"),
     "import": ("import_snapshot:import_snapshot", "convert an official GANformer or StyleGAN2-ADA snapshot"),

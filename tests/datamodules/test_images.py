@@ -21,7 +21,8 @@ def test_each_pass_shows_every_image_once_in_a_new_order(tmp_path):
 def test_workers_read_one_zip_together(tmp_path):
     archive = shutil.make_archive(tmp_path / "photos", "zip", write_photos(tmp_path / "photos", 60))
     alone, together = (
-        torch.cat(list(ImageData(archive, 16, workers=count).batches(list(range(60)), 4))) for count in (0, 2)
+        torch.cat([batch["images"] for batch in ImageData(archive, 16, workers=count).batches(list(range(60)), 4)])
+        for count in (0, 2)
     )
     assert len(alone) == 60
     assert torch.equal(alone, together)

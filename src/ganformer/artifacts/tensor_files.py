@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ganformer.artifacts.atomic import atomic_file
 from ganformer.artifacts.versions import check_stamp, stamp
@@ -47,3 +47,15 @@ def weights_hash(state: Mapping[str, Tensor]) -> str:
         digest.update(name.encode())
         digest.update(tensor.detach().cpu().float().contiguous().numpy().data)
     return digest.hexdigest()[:16]
+
+
+def load_weights(module: nn.Module, state: Mapping[str, Tensor], source: str | Path) -> None:
+    """`load_state_dict`, with the first mismatch as a one-line error."""
+    wanted = {name: list(tensor.shape) for name, tensor in module.state_dict().items()}
+    found = {name: list(tensor.shape) for name, tensor in state.items()}
+    for name in wanted | found:
+        require(
+            wanted.get(name) == found.get(name),
+            f"{source} does not fit these network settings: {name} has shape {found.get(name)}, not {wanted.get(name)}",
+        )
+    module.load_state_dict(state)

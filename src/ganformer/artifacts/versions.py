@@ -5,7 +5,16 @@ from typing import Any
 
 from ganformer.errors import require
 
-VERSIONS = {"checkpoint": 1, "run": 1, "prepared images": 1, "generated images": 1, "features": 1}
+VERSIONS = {
+    "checkpoint": 1,
+    "run": 1,
+    "prepared images": 1,
+    "generated images": 1,
+    "features": 1,
+    "attention analysis": 1,
+    "segmentation": 1,
+    "segmenter": 1,
+}
 
 
 def stamp(kind: str) -> dict[str, Any]:

@@ -12,12 +12,12 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from ganformer.artifacts.checkpoints import LAST_CHECKPOINT
 from ganformer.artifacts.tensor_files import load_tensors, save_tensors
-from ganformer.callbacks.base import as_gan
+from ganformer.callbacks.base import scheduled
 from ganformer.callbacks.monitor import Diverged
 from ganformer.callbacks.run_logger import run_logger
 from ganformer.errors import require_positive
-from ganformer.lightning_modules.gan import GAN
 from ganformer.lightning_modules.ranks import average_across_ranks
+from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.progress import report
 
 
@@ -63,36 +63,36 @@ class Checkpointing(Callback):
         signal.signal(signal.SIGINT, signal.default_int_handler)  # A second Ctrl-C does not wait.
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
-        gan = as_gan(pl_module)
+        module = scheduled(pl_module)
         overdue = time.monotonic() - self._saved_at > 60 * self.every_minutes
         flags = [self._signal == signal.SIGTERM, self._signal == signal.SIGINT, overdue]
         if trainer.world_size > 1:
-            shared = torch.tensor(flags, dtype=torch.float32, device=gan.device)
+            shared = torch.tensor(flags, dtype=torch.float32, device=module.device)
             average_across_ranks([shared])
             flags = shared.bool().tolist()
         terminated, interrupted, overdue = flags
-        keep = bool(self.keep_every_kimg and gan.passed(self.keep_every_kimg) and not gan.finished)
-        if any(flags) or keep or gan.passed(self.every_kimg):
-            self._save(trainer, gan, keep)
+        keep = bool(self.keep_every_kimg and module.passed(self.keep_every_kimg) and not module.finished)
+        if any(flags) or keep or module.passed(self.every_kimg):
+            self._save(trainer, module, keep)
         if terminated or interrupted:
             if trainer.is_global_zero:
-                report(f"Stopped and saved at {gan.kimg:g} kimg; run the same command to resume")
+                report(f"Stopped and saved at {module.kimg:g} kimg; run the same command to resume")
             # Lightning kills rank 0 as soon as another rank fails, so rank 0 alone reports the signal.
             raise SystemExit(128 + (signal.SIGTERM if terminated else signal.SIGINT) if trainer.is_global_zero else 0)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if as_gan(pl_module).step != self._saved_step:
-            self._save(trainer, as_gan(pl_module), keep=False)
+        if scheduled(pl_module).step != self._saved_step:
+            self._save(trainer, scheduled(pl_module), keep=False)
 
-    def _save(self, trainer: Trainer, gan: GAN, keep: bool) -> None:
-        state = [*gan.state_dict().values()]
+    def _save(self, trainer: Trainer, module: ScheduledModule, keep: bool) -> None:
+        state = [*module.state_dict().values()]
         state += [
             value for optimizer in trainer.optimizers for own in optimizer.state.values() for value in own.values()
         ]
-        if not torch.stack([tensor.isfinite().all().to(gan.device) for tensor in state]).all():
-            raise Diverged("the weights", gan.kimg)
+        if not torch.stack([tensor.isfinite().all().to(module.device) for tensor in state]).all():
+            raise Diverged("the weights", module.kimg)
         last = run_logger(trainer).folder / LAST_CHECKPOINT
         if keep:
-            trainer.save_checkpoint(last.with_name(f"{gan.kimg:010.3f}kimg.ckpt"), weights_only=False)
+            trainer.save_checkpoint(last.with_name(f"{module.kimg:010.3f}kimg.ckpt"), weights_only=False)
         trainer.save_checkpoint(last, weights_only=False)
-        self._saved_at, self._saved_step = time.monotonic(), gan.step
+        self._saved_at, self._saved_step = time.monotonic(), module.step

@@ -9,7 +9,7 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from torch import Tensor
 
-from ganformer.callbacks.base import as_gan
+from ganformer.callbacks.base import scheduled
 from ganformer.callbacks.run_logger import run_logger
 from ganformer.errors import UserError, require_positive
 from ganformer.progress import progress_bar
@@ -38,20 +38,20 @@ class Monitor(Callback):
         self._values: dict[str, list[Tensor]] = defaultdict(list)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        gan = as_gan(pl_module)
-        run_logger(trainer).rewind(gan.kimg)
+        module = scheduled(pl_module)
+        run_logger(trainer).rewind(module.kimg)
         self._bar = progress_bar(
             "Training",
-            gan.total_kimg,
+            module.total_kimg,
             trainer.is_global_zero,
-            initial=gan.kimg,
+            initial=module.kimg,
             bar_format=BAR,
             leave=True,
             delay=0,
             smoothing=0.05,
         )
         self._images, self._resumed = 0, time.perf_counter()
-        self._first_step, self._paused = gan.step + 1, True
+        self._first_step, self._paused = module.step + 1, True
 
     def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int) -> None:
         if self._paused:  # Evaluation and saving happen right after a log entry, and are not training time.
@@ -60,24 +60,24 @@ class Monitor(Callback):
     def on_train_batch_end(
         self, trainer: Trainer, pl_module: LightningModule, outputs: Any, *_: Any, **__: Any
     ) -> None:
-        gan = as_gan(pl_module)
+        module = scheduled(pl_module)
         for name, value in outputs.items():
             self._values[name].append(value)
-        self._images += gan.batch_size
-        if gan.passed(self.every_kimg) or trainer.should_stop or gan.step == self._first_step:
+        self._images += module.batch_size
+        if module.passed(self.every_kimg) or trainer.should_stop or module.step == self._first_step:
             means = {name: float(torch.stack(values).mean()) for name, values in self._values.items()}
             for name, mean in means.items():
                 if not math.isfinite(mean):
-                    raise Diverged(name, gan.kimg)
+                    raise Diverged(name, module.kimg)
             speed = self._images / (time.perf_counter() - self._resumed)
             unreadable = len(getattr(trainer.datamodule, "unreadable", ()))  # type: ignore[attr-defined]
             run_logger(trainer).log_scalars(
-                gan.kimg, means | {"speed/images_per_second": speed, "data/unreadable": unreadable}
+                module.kimg, means | {"speed/images_per_second": speed, "data/unreadable": unreadable}
             )
             self._bar.set_postfix_str(f"{speed:.0f} img/s", refresh=False)
             self._values.clear()
             self._images, self._paused = 0, True
-        self._bar.update(min(gan.kimg, gan.total_kimg) - self._bar.n)
+        self._bar.update(min(module.kimg, module.total_kimg) - self._bar.n)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._bar.close()

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 import platformdirs
@@ -16,6 +16,7 @@ from ganformer.callbacks.base import Periodic, Stage
 from ganformer.callbacks.run_logger import run_logger
 from ganformer.datamodules.images import ImageData
 from ganformer.errors import UserError, require
+from ganformer.imaging.image_sets import ImageSet
 from ganformer.imaging.pixels import to_uint8
 from ganformer.inference.sampling import map_seeds, path_steepness, seed_batches
 from ganformer.lightning_modules.gan import GAN
@@ -35,7 +36,7 @@ COMPARISONS: dict[str, Callable[[Tensor, Tensor], float]] = {
 FIRST_TEST_SEED = 2**30  # `test` draws faces that took no part in choosing the checkpoint.
 
 
-class Quality(Periodic):
+class Quality(Periodic[GAN]):
     """Image quality. The defaults are the published FID protocol.
 
     Args:
@@ -65,7 +66,6 @@ class Quality(Periodic):
         self.every_kimg, self.metrics, self.extractor_name, self.weights = every_kimg, metrics, extractor, weights
         self.samples, self.real_samples, self.path_samples = samples, real_samples, path_samples
         self.lpips_weights = lpips_weights
-        self.scores: dict[str, float] = {}
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -91,12 +91,8 @@ class Quality(Periodic):
             rows.append(("ppl", distribution.trimmed_mean(steepness), len(steepness), 0))
         if set(self.metrics) - {"ppl"}:
             rows += self._feature_scores(trainer, gan, range(first, first + self.samples))
-        self.scores = {name: value for name, value, *_ in rows}
-        if rows and trainer.is_global_zero:
-            logger = run_logger(trainer)
-            logger.log_scalars(gan.kimg, {f"quality/{name}": value for name, value in self.scores.items()})
-            logger.log_table(gan.kimg, "quality", ("metric", "value", "generated_images", "real_images"), rows)
-            report(f"{gan.kimg:g} kimg: " + ", ".join(f"{name} {value:.4g}" for name, value in self.scores.items()))
+        self.publish(trainer, "quality", {name: value for name, value, *_ in rows})
+        run_logger(trainer).log_table(gan.kimg, "quality", ("metric", "value", "generated_images", "real_images"), rows)
 
     def _feature_scores(self, trainer: Trainer, gan: GAN, seeds: range) -> list[tuple[str, float, int, int]]:
         compared = [name for name in self.metrics if name in COMPARISONS]
@@ -146,7 +142,13 @@ class Quality(Periodic):
         data: ImageData = trainer.datamodule  # type: ignore[attr-defined]
         extractor = self.extractor.to(gan.device)
         chosen = np.sort(np.random.default_rng(0).permutation(len(data.images))[: self.real_samples])
-        key = data.path, data.images.fingerprint(), len(chosen), extractor.name, weights_hash(extractor.state_dict())
+        key = (
+            data.path,
+            cast(ImageSet, data.images).fingerprint(),
+            len(chosen),
+            extractor.name,
+            weights_hash(extractor.state_dict()),
+        )
         path = (
             platformdirs.user_cache_path("ganformer")
             / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.features"
@@ -158,7 +160,8 @@ class Quality(Periodic):
         if not trainer.strategy.broadcast(len(features)):
             own = chosen[own_share(len(chosen))].tolist()
             count = extractor.feature_count
-            parts = (extractor(images.to(gan.device))[:, :count] for images in data.batches(own, gan.sampling_batch))
+            batches = data.batches(own, gan.sampling_batch)
+            parts = (extractor(batch["images"].to(gan.device))[:, :count] for batch in batches)
             features = self._collect(trainer, gan, "Real features", len(own), count, parts)
             require(len(features) >= 2, f"quality needs at least 2 readable images in {data.path}")
             if trainer.is_global_zero:

@@ -10,7 +10,7 @@ from ganformer.inference.sampling import map_seeds, render
 from ganformer.lightning_modules.gan import GAN
 
 
-class SampleGrid(Periodic):
+class SampleGrid(Periodic[GAN]):
     """Sample grids.
 
     Args:

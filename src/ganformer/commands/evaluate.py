@@ -5,13 +5,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, find_checkpoint, load_checkpoint
-from ganformer.artifacts.tensor_files import weights_hash, with_prefix
+from ganformer.callbacks.base import Periodic
 from ganformer.callbacks.run_logger import RunLogger
 from ganformer.commands.fit import run_folder
-from ganformer.commands.lightning_cli import GanCLI, as_config, early_options
+from ganformer.commands.lightning_cli import TaskCLI, as_config, early_options
 from ganformer.errors import require
-from ganformer.inference.loading import load_weights
-from ganformer.lightning_modules.gan import GAN
 from ganformer.progress import report
 
 
@@ -31,25 +29,27 @@ def _evaluate(command: str, description: str, arguments: list[str]) -> None:
     checkpoint = load_checkpoint(early.ckpt_path) if early.ckpt_path else {"settings": {}}
     # An imported checkpoint names no data, and must not be scored against the default, the toy faces.
     leading = ["--data.path=", *as_config(checkpoint["settings"]), *(f"--config={path}" for path in early.config)]
-    cli = GanCLI(command, description, [*leading, "--trainer.precision=32-true", *flags])
-    trainer, gan = cli.trainer, cli.model
-    assert isinstance(gan, GAN)
-    needs_data = set(cli.config.quality.metrics) - {"is", "ppl"}
+    task = checkpoint["settings"].get("task", "gan")
+    cli = TaskCLI(command, description, task, [*leading, "--trainer.precision=32-true", *flags])
+    trainer, module = cli.trainer, cli.module
+    needs_data = task != "gan" or set(cli.config.quality.metrics) - {"is", "ppl"}
     require(cli.config.data.path or not needs_data, f"{early.ckpt_path} names no real images; give --data.path")
-    weights = with_prefix(checkpoint["state_dict"], "generator_ema")
-    load_weights(gan.generator_ema, weights, early.ckpt_path)
-    gan.on_load_checkpoint(checkpoint)
+    module.load_for_evaluation(checkpoint, early.ckpt_path)
+    module.on_load_checkpoint(checkpoint)
 
     settings = cli.settings()
     folder = Path(
-        cli.config.run_dir or _default_folder(command, find_checkpoint(early.ckpt_path), gan.kimg)
+        cli.config.run_dir or _default_folder(command, find_checkpoint(early.ckpt_path), module.kimg)
     ).expanduser()
     require(not (folder / LAST_CHECKPOINT).exists(), f"{folder} is a training run; give {command} a folder of its own")
     with run_folder(folder) if trainer.is_global_zero else nullcontext() as run_id:
         trainer.loggers = [RunLogger(folder, run_id, cli.config_init.wandb, settings, command), *trainer.loggers]
-        getattr(trainer, command)(gan, datamodule=cli.datamodule, verbose=False)
+        getattr(trainer, command)(module, datamodule=cli.datamodule, verbose=False)
     if trainer.is_global_zero:
-        print(json.dumps({"kimg": gan.kimg, "generator": weights_hash(weights), **cli.config_init.quality.scores}))
+        measured = [callback.scores for callback in trainer.callbacks if isinstance(callback, Periodic)]  # type: ignore[attr-defined]
+        print(
+            json.dumps({"kimg": module.kimg} | {name: value for scores in measured for name, value in scores.items()})
+        )
         report(f"Numbers and pictures are in {folder}")
 
 

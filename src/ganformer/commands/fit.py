@@ -14,37 +14,40 @@ import yaml
 from ganformer.artifacts.atomic import exclusive_folder, write_text
 from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, load_checkpoint
 from ganformer.artifacts.folders import RECORD, read_record
-from ganformer.artifacts.tensor_files import with_prefix
 from ganformer.artifacts.versions import stamp
 from ganformer.callbacks.checkpointing import AtomicCheckpointIO
 from ganformer.callbacks.run_logger import METRICS_FILE, RunLogger
-from ganformer.commands.lightning_cli import GanCLI, as_config, early_options
+from ganformer.commands.lightning_cli import NETWORKS, TaskCLI, as_config, early_options
 from ganformer.errors import require
-from ganformer.inference.loading import load_weights
 from ganformer.lightning_modules.gan import GAN
 from ganformer.progress import report
 
 SETTINGS_FILE = "settings.yaml"
-NETWORKS = ("generator", "discriminator")
+FIXED_SETTINGS = (
+    "model.generator.",
+    "model.discriminator.",
+    "model.backbone",
+    "model.widths",
+    "data.resolution",
+    "seed",
+)
 
 
 def fit(arguments: list[str]) -> None:
-    """Train a generator. The same command, run again, resumes from RUN_DIR/checkpoints/last.ckpt."""
+    """Train a generator or a predictor. The same command, run again, resumes from RUN_DIR/checkpoints/last.ckpt."""
     cli, stored, start = _parse(arguments)
     require(cli.config.run_dir, "give --run_dir, the folder for this run")
-    run_dir, settings, trainer, gan = Path(cli.config.run_dir).expanduser(), cli.settings(), cli.trainer, cli.model
-    assert isinstance(gan, GAN)
+    run_dir, settings, trainer, module = Path(cli.config.run_dir).expanduser(), cli.settings(), cli.trainer, cli.module
     if stored:
         _check_same_run(run_dir, stored["settings"], settings)
-        require("progress" in stored, f"{run_dir / LAST_CHECKPOINT} was imported; fine-tune it with --init_from")
-        gan.on_load_checkpoint(stored)
-        if gan.finished:
-            report(f"{run_dir} has already trained for {gan.kimg:g} kimg; raise --kimg to go on")
+        module.on_load_checkpoint(stored)
+        if module.finished:
+            report(f"{run_dir} has already trained for {module.kimg:g} kimg; raise --kimg to go on")
             return
-    elif start:
-        # The averaged generator is the better one, so training goes on from it.
-        for network, source in (("generator", "generator_ema"), ("generator_ema",) * 2, ("discriminator",) * 2):
-            load_weights(getattr(gan, network), with_prefix(start["state_dict"], source), cli.config.init_from)
+        if not isinstance(module, GAN):  # Spares a download of weights that the checkpoint would replace.
+            module.load_for_evaluation(stored, run_dir)
+    elif start and isinstance(module, GAN):
+        module.fine_tune_from(start, cli.config.init_from)
     resume_from = run_dir / LAST_CHECKPOINT if stored else None
     del stored, start
 
@@ -52,7 +55,7 @@ def fit(arguments: list[str]) -> None:
     with run_folder(run_dir) if trainer.is_global_zero else nullcontext() as run_id:
         if trainer.is_global_zero:
             write_text(run_dir / SETTINGS_FILE, yaml.safe_dump(_as_options(settings), sort_keys=False))
-            verb = f"Resuming at {gan.kimg:g} kimg" if resume_from else "Training"
+            verb = f"Resuming at {module.kimg:g} kimg" if resume_from else "Training"
             hardware = f"{trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
             data = cli.datamodule
             report(f"{verb} on {image_count:,} images ({data.path}) at {data.resolution} px; {hardware}")
@@ -60,22 +63,26 @@ def fit(arguments: list[str]) -> None:
         trainer.strategy.checkpoint_io = AtomicCheckpointIO(settings)
         if trainer.precision != "32-true":
             torch.backends.cuda.matmul.allow_tf32 = True
-        trainer.fit(gan, cli.datamodule, ckpt_path=resume_from)
+        trainer.fit(module, cli.datamodule, ckpt_path=resume_from)
     if trainer.is_global_zero:
-        report(f"Trained for {gan.kimg:g} kimg: {run_dir / LAST_CHECKPOINT}")
+        report(f"Trained for {module.kimg:g} kimg: {run_dir / LAST_CHECKPOINT}")
 
 
-def _parse(arguments: list[str]) -> tuple[GanCLI, dict[str, Any] | None, dict[str, Any] | None]:
+def _parse(arguments: list[str]) -> tuple[TaskCLI, dict[str, Any] | None, dict[str, Any] | None]:
     """Settings come from, in rising order: the run's own checkpoint, -c, the networks of --init_from, flags."""
     early, flags = early_options(arguments, "run_dir", "init_from", "latents")
-    from_files = [yaml.safe_load(path.read_bytes()) for path in early.config]
-    for name in ("run_dir", "init_from", "latents"):
-        named = [values[name] for values in from_files if isinstance(values, dict) and values.get(name)]
-        if getattr(early, name) is None and named:
-            setattr(early, name, Path(str(named[-1])).expanduser())
-    resuming = early.run_dir and (early.run_dir / LAST_CHECKPOINT).exists()
-    stored = load_checkpoint(early.run_dir) if resuming else None
+    last = Path(early.run_dir or "").expanduser() / LAST_CHECKPOINT
+    stored = load_checkpoint(last) if early.run_dir and last.exists() else None
+    stored_task = stored["settings"].get("task", "gan") if stored else None
+    if stored:
+        require(
+            "optimizer_states" in stored, f"{last} cannot be resumed; fine-tune it in another folder with --init_from"
+        )
+        require(
+            early.task in (None, stored_task), f"{early.run_dir} holds a {stored_task} run; choose another --run_dir"
+        )
     start = (stored or load_checkpoint(early.init_from)) if early.init_from else None
+    require(not start or "generator" in start["settings"]["model"], "--init_from takes the checkpoint of a GAN")
 
     leading = as_config(stored["settings"]) if stored else []
     if start and not stored:  # The average starts out as good as it gets, so it needs no ramp.
@@ -84,12 +91,12 @@ def _parse(arguments: list[str]) -> tuple[GanCLI, dict[str, Any] | None, dict[st
     if start:
         leading += as_config({"model": {name: start["settings"]["model"][name] for name in NETWORKS}})
     if early.latents:
-        shape = re.fullmatch(r"(\d+)\s*[xX,-]\s*(\d+)", str(early.latents))
+        shape = re.fullmatch(r"(\d+)\s*[xX,-]\s*(\d+)", early.latents)
         require(shape, f"--latents takes the number and size of the components, such as 12x16, not {early.latents}")
         assert shape is not None
         leading += [f"--model.generator.components={shape[1]}", f"--model.generator.latent_dim={shape[2]}"]
     leading += [f"--{name}={getattr(early, name)}" for name in ("run_dir", "init_from") if getattr(early, name)]
-    return GanCLI("fit", fit.__doc__ or "", leading + flags), stored, start
+    return TaskCLI("fit", fit.__doc__ or "", early.task or stored_task or "gan", leading + flags), stored, start
 
 
 def _as_options(settings: dict[str, Any]) -> dict[str, Any]:
@@ -110,7 +117,7 @@ def _check_same_run(run_dir: Path, before: dict[str, Any], now: dict[str, Any]) 
     # Data that has moved may be pointed to again; other data that still exists means another run.
     moved = old.get("data.path") != "toy" and not Path(old.get("data.path", "")).exists()
     for name in old:
-        if name.startswith(("model.generator.", "model.discriminator.", "seed")) or (name == "data.path" and not moved):
+        if name.startswith(FIXED_SETTINGS) or (name == "data.path" and not moved):
             require(
                 old[name] == new.get(name),
                 f"{run_dir} holds a run with {name} = {old[name]}, not {new.get(name)}; choose another --run_dir"

@@ -5,28 +5,47 @@ import logging
 import os
 import warnings
 from argparse import ArgumentParser, Namespace
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import torch
 import yaml
+from pytorch_lightning import Callback
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from ganformer.callbacks.checkpointing import Checkpointing
+from ganformer.callbacks.held_out import HeldOut
 from ganformer.callbacks.monitor import Monitor
 from ganformer.callbacks.quality import Quality
 from ganformer.callbacks.run_logger import WandbOptions
 from ganformer.callbacks.samples import SampleGrid
 from ganformer.commands.presets import config_file, preset_names
 from ganformer.datamodules.images import ImageData
+from ganformer.datamodules.labelled import LabelledData
 from ganformer.errors import require
 from ganformer.lightning_modules.gan import GAN
+from ganformer.lightning_modules.predictor import PredictorTraining
+from ganformer.lightning_modules.scheduled import ScheduledModule
 
-MEASURING_CALLBACKS = {"samples": SampleGrid, "quality": Quality}
-TRAINING_CALLBACKS = {"log": Monitor, "checkpoints": Checkpointing}
-# The trainer's options are left out: they belong to a machine, and can name classes to import.
-STORED_GROUPS = ("model", "data", "kimg", "seed", *TRAINING_CALLBACKS, *MEASURING_CALLBACKS)
+
+@dataclass(frozen=True)
+class Task:
+    """What a config's `task` stands for; `callbacks` are keyed by their group of options."""
+
+    module: type[ScheduledModule]
+    data: type[ImageData]
+    callbacks: dict[str, type[Callback]]
+
+
+TRAINING_CALLBACKS: dict[str, type[Callback]] = {"log": Monitor, "checkpoints": Checkpointing}
+TASKS = {
+    "gan": Task(GAN, ImageData, TRAINING_CALLBACKS | {"samples": SampleGrid, "quality": Quality}),
+    "predictor": Task(PredictorTraining, LabelledData, TRAINING_CALLBACKS | {"held_out": HeldOut}),
+}
+# The trainer's options are not stored: they belong to a machine, and can name classes to import.
+STORED_VALUES = ("task", "kimg", "seed")
+STORED_GROUPS = ("model", "data", *dict.fromkeys(name for task in TASKS.values() for name in task.callbacks))
+NETWORKS = ("generator", "discriminator")
 QUIETED = (
     ".*args parameter is intended to run from within Python",
     ".*does not have many workers",
@@ -41,23 +60,30 @@ QUIETED = (
 )
 
 
-def early_options(arguments: list[str], *paths: str) -> tuple[Namespace, list[str]]:
+def early_options(arguments: list[str], *names: str) -> tuple[Namespace, list[str]]:
     """The options that decide where settings come from, which must be known before the rest is parsed."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     parser.add_argument("-c", "--config", action="append", default=[], type=config_file)
-    for name in paths:
-        parser.add_argument(f"--{name}", type=lambda text: Path(text).expanduser())
-    return parser.parse_known_args(arguments)
+    for name in ("task", *names):
+        parser.add_argument(f"--{name}")
+    early, flags = parser.parse_known_args(arguments)
+    for path in reversed(early.config):
+        values = yaml.safe_load(path.read_bytes())
+        require(isinstance(values, dict), f"{path} must hold `name: value` lines")
+        for name in ("task", *names):
+            if getattr(early, name) is None and values.get(name):
+                setattr(early, name, str(values[name]))
+    return early, flags
 
 
 def as_config(settings: dict[str, Any]) -> list[str]:
     """Stored settings, as an option. Options that come later override it."""
-    text = json.dumps({name: settings[name] for name in STORED_GROUPS if name in settings})
+    text = json.dumps({name: settings[name] for name in STORED_VALUES + STORED_GROUPS if name in settings})
     settings = json.loads(text)
     # The parser imports whatever a class path names, and opens a file that stands in for a group of options.
-    plain = all(isinstance(settings.get(group, {}), dict) for group in set(STORED_GROUPS) - {"kimg", "seed"})
+    plain = all(isinstance(settings.get(group, {}), dict) for group in STORED_GROUPS)
     require(plain and "class_path" not in text, "the checkpoint's stored settings are not plain values")
-    for network in ("generator", "discriminator"):
+    for network in NETWORKS:
         if resolution := settings.get("model", {}).get(network, {}).pop("resolution", None):
             settings.setdefault("data", {})["resolution"] = resolution
     return ["--config", json.dumps(settings)]
@@ -83,19 +109,20 @@ def trainer_defaults() -> dict[str, Any]:
     }
 
 
-class GanCLI(LightningCLI):
+class TaskCLI(LightningCLI):
     """Builds the model, data, callbacks and trainer, and runs nothing."""
 
-    def __init__(self, command: str, description: str, arguments: list[str]) -> None:
+    def __init__(self, command: str, description: str, task: str, arguments: list[str]) -> None:
         for message in QUIETED:
             warnings.filterwarnings("ignore", message)
         for name in ("pytorch_lightning", "lightning_fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
-        self.command = command
+        require(task in TASKS, f"task must be one of {', '.join(TASKS)}, not {task!r}")
+        self.command, self.task_name, self.task = command, task, TASKS[task]
         parser = {"prog": f"ganformer {command}", "description": description, "exit_on_error": False}
         super().__init__(
-            GAN,
-            ImageData,
+            self.task.module,
+            self.task.data,
             save_config_callback=None,
             trainer_defaults=trainer_defaults() | ({"limit_val_batches": 0} if command == "fit" else {}),
             seed_everything_default=False,
@@ -108,25 +135,26 @@ class GanCLI(LightningCLI):
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.epilog = f"-c also takes a preset: {', '.join(preset_names())}."
+        parser.add_argument("--task", type=str, default=self.task_name, help=f"What to train: {' or '.join(TASKS)}.")
         parser.add_argument("--run_dir", type=str | None, help="The folder for checkpoints, numbers and pictures.")
         parser.add_argument("--kimg", type=float, default=25000, help="Train until this many thousand images.")
         parser.add_argument("--seed", type=int, default=0, help="Decides every random number of the run.")
-        if self.command == "fit":
+        if self.command == "fit" and self.task.module is GAN:
             parser.add_argument(
                 "--init_from", type=str | None, help="Fine-tune this checkpoint's networks in a new run."
             )
             parser.add_argument("--latents", type=str | None, help="Components and their size, such as 12x16.")
-        else:
+        elif self.command != "fit":
             parser.add_argument("--ckpt_path", type=str | None, help="The checkpoint, or its run folder.")
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        for name, callback in (TRAINING_CALLBACKS | MEASURING_CALLBACKS).items():
+        for name, callback in self.task.callbacks.items():
             parser.add_lightning_class_args(callback, name)
         parser.add_argument("--wandb", type=WandbOptions, default=WandbOptions())
         parser.link_arguments("kimg", "model.kimg")
         for group in ("model", "data"):
             parser.link_arguments("seed", f"{group}.seed")
-        for network in ("generator", "discriminator"):
+        for network in NETWORKS if self.task.module is GAN else ():
             parser.link_arguments("data.resolution", f"model.{network}.resolution")
 
     def _set_seed(self) -> None:
@@ -136,6 +164,11 @@ class GanCLI(LightningCLI):
         """Everything that `validate`, or a resume, needs to rebuild this run."""
         dumped = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         dumped["data"]["path"] = self.datamodule.path
-        for network in ("generator", "discriminator"):
-            dumped["model"][network] = asdict(getattr(self.model, network).config)
-        return {name: dumped[name] for name in STORED_GROUPS}
+        dumped["model"] = self.module.settings()
+        if dumped["data"].get("labels"):
+            dumped["data"]["labels"] = self.datamodule.labels
+        return {name: dumped[name] for name in STORED_VALUES + STORED_GROUPS if name in dumped}
+
+    @property
+    def module(self) -> ScheduledModule:
+        return cast(ScheduledModule, self.model)

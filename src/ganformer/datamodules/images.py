@@ -16,6 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from ganformer.errors import require, require_positive
 from ganformer.imaging.decoding import UnreadableImage
 from ganformer.imaging.image_sets import TOY, ImageSet, open_images
+from ganformer.imaging.labelled_sets import LabelledSet, Sample
 from ganformer.progress import report
 
 
@@ -32,49 +33,49 @@ class ImageStream(Dataset[dict[str, Any]]):
     That is what lets a run resume exactly, on any number of devices. An item is a whole batch.
     """
 
-    def __init__(self, images: ImageSet, seed: int, mirror: bool) -> None:
+    def __init__(self, images: ImageSet | LabelledSet, seed: int, mirror: bool) -> None:
         self.images, self.seed, self.mirror = images, seed, mirror
 
     def __getitem__(self, positions: range) -> dict[str, Any]:
         unreadable: dict[int, str] = {}
-        pictures = [self._picture(position, unreadable) for position in positions]
-        return _batch([picture for picture in pictures if picture is not None], list(unreadable.values()))
+        return _batch([self._sample(position, unreadable) for position in positions], unreadable)
 
-    def _picture(self, position: int, unreadable: dict[int, str]) -> np.ndarray | None:
-        count = len(self.images)
-        epoch, place = divmod(position, count)
-        order, mirrored = _epoch_order(count, self.seed, epoch)
-        for index in map(
-            int, itertools.chain(order[place:], order[:place])
-        ):  # The next in line stands in for a bad file.
-            try:
-                if index not in unreadable:
-                    picture = self.images[index]
-                    return picture[:, ::-1] if self.mirror and mirrored[place] else picture
-            except UnreadableImage as error:
-                unreadable[index] = str(error)
+    def _sample(self, position: int, unreadable: dict[int, str]) -> Sample | None:
+        epoch, place = divmod(position, len(self.images))
+        order, mirrored = _epoch_order(len(self.images), self.seed, epoch)
+        for index in itertools.chain(order[place:], order[:place]):  # The next in line stands in for a bad file.
+            if sample := _read(self.images, int(index), unreadable):
+                return {"images": sample["images"][:, ::-1]} if self.mirror and mirrored[place] else sample
         return None
 
 
 class ImageBatches(Dataset[dict[str, Any]]):
     """The images at the given indices, without the unreadable ones. An item is a whole batch."""
 
-    def __init__(self, images: ImageSet) -> None:
+    def __init__(self, images: ImageSet | LabelledSet) -> None:
         self.images = images
 
     def __getitem__(self, indices: list[int]) -> dict[str, Any]:
-        pictures, unreadable = [], []
-        for index in indices:
-            try:
-                pictures.append(self.images[index])
-            except UnreadableImage as error:
-                unreadable.append(str(error))
-        return _batch(pictures, unreadable)
+        unreadable: dict[int, str] = {}
+        return _batch([_read(self.images, index, unreadable) for index in indices], unreadable)
 
 
-def _batch(pictures: list[np.ndarray], unreadable: list[str]) -> dict[str, Any]:
-    stacked = np.stack(pictures) if pictures else np.zeros((0, 1, 1, 3), np.uint8)
-    return {"images": torch.from_numpy(stacked).permute(0, 3, 1, 2), "unreadable": unreadable}
+def _read(images: ImageSet | LabelledSet, index: int, unreadable: dict[int, str]) -> Sample | None:
+    if index not in unreadable:
+        try:
+            item = images[index]
+            return item if isinstance(item, dict) else {"images": item}
+        except UnreadableImage as error:
+            unreadable[index] = str(error)
+    return None
+
+
+def _batch(samples: list[Sample | None], unreadable: dict[int, str]) -> dict[str, Any]:
+    """Pictures become uint8 [B, 3, H, W]. A batch with no readable sample has no "images"."""
+    read = [sample for sample in samples if sample]
+    stacks = {name: torch.from_numpy(np.stack([sample[name] for sample in read])) for name in (read or [{}])[0]}
+    batch = {name: stack.permute(0, 3, 1, 2) if stack.ndim == 4 else stack for name, stack in stacks.items()}
+    return {**batch, "unreadable": list(unreadable.values())}
 
 
 def _outlive_sigterm(_: int) -> None:
@@ -117,7 +118,7 @@ class ImageData(LightningDataModule):
         self.unreadable: set[str] = set()
 
     @cached_property
-    def images(self) -> ImageSet:
+    def images(self) -> ImageSet | LabelledSet:
         return open_images(self.path, self.resolution)
 
     def train_dataloader(self) -> DataLoader[dict[str, Any]]:
@@ -134,18 +135,20 @@ class ImageData(LightningDataModule):
 
     test_dataloader = val_dataloader
 
-    def batches(self, indices: list[int], batch_size: int) -> Iterator[torch.Tensor]:
-        """The readable images among `indices`, as uint8 [B, 3, H, W]."""
+    def batches(
+        self, indices: list[int], batch_size: int, images: LabelledSet | None = None
+    ) -> Iterator[dict[str, Any]]:
+        """The readable ones among `indices`, of the training images unless others are given."""
         groups = [indices[start : start + batch_size] for start in range(0, len(indices), batch_size)]
-        for batch in self._loader(ImageBatches(self.images), groups):
+        for batch in self._loader(ImageBatches(images or self.images), groups):
             self._note_unreadable(batch["unreadable"])
-            if len(batch["images"]):
-                yield batch["images"]
+            if "images" in batch:
+                yield batch
 
     def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         if isinstance(batch, dict):
-            require(len(batch["images"]), f"none of the {len(self.images)} images in {self.path} can be read")
             self._note_unreadable(batch["unreadable"])
+            require("images" in batch, f"none of the {len(self.images)} images in {self.path} can be read")
         return batch
 
     def _note_unreadable(self, problems: list[str]) -> None:

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+import numpy as np
 from PIL import Image
 
 from ganformer.errors import UserError, require
-from ganformer.imaging.decoding import UnreadableImage, decode
+from ganformer.imaging.decoding import UnreadableImage, centre_square, decode
 
 # HEIC is listed although it cannot be decoded, so that such photos are reported instead of passed over.
 IMAGE_SUFFIXES = {
@@ -58,6 +59,12 @@ class ImageCollection:
     def fingerprint(self) -> str:
         return hashlib.sha256(ascii(self.versions).encode()).hexdigest()[:16]
 
+    def bundled_table(self) -> bytes | None:
+        """The labels.csv at the top of the folder, or nearest to the top of the zip."""
+        names = self._open_archive().namelist() if self._zipped else [path.name for path in self._folder.iterdir()]
+        tables = sorted((name for name in names if PurePosixPath(name).name.lower() == "labels.csv"), key=len)
+        return self.read_bytes(tables[0]) if tables else None
+
     def read_bytes(self, name: str) -> bytes:
         try:
             size = (
@@ -69,8 +76,15 @@ class ImageCollection:
         except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise UnreadableImage(getattr(error, "strerror", None) or str(error)) from error
 
-    def read(self, name: str, shortest_side: int | None = None) -> Image.Image:
-        return decode(io.BytesIO(self.read_bytes(name)), shortest_side)
+    def read(self, name: str, shortest_side: int | None = None, *, raw: bool = False) -> Image.Image:
+        return decode(io.BytesIO(self.read_bytes(name)), shortest_side, raw=raw)
+
+    def read_square(self, name: str, resolution: int) -> np.ndarray:
+        """The central square, as uint8 [H, W, 3]; the error for a bad file names it."""
+        try:
+            return np.asarray(centre_square(self.read(name, resolution), resolution))
+        except UnreadableImage as error:
+            raise UnreadableImage(f"{name}: {error}") from error
 
     def _open_archive(self) -> zipfile.ZipFile:
         # A forked worker would share the parent's file position, so each process opens its own.

@@ -15,8 +15,11 @@ class UnreadableImage(Exception):
     """A file that is not a usable image; the message says why."""
 
 
-def decode(file: IO[bytes], shortest_side: int | None = None) -> Image.Image:
-    """With `shortest_side`, a large JPEG is decoded at a fraction of its size that stays well above it."""
+def decode(file: IO[bytes], shortest_side: int | None = None, *, raw: bool = False) -> Image.Image:
+    """With `shortest_side`, a large JPEG is decoded at a fraction of its size that stays well above it.
+
+    `raw` keeps the stored values, for masks.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             image: Image.Image = Image.open(file, formats=FORMATS)
@@ -26,7 +29,7 @@ def decode(file: IO[bytes], shortest_side: int | None = None) -> Image.Image:
                 image.draft(None, (2 * shortest_side, 2 * shortest_side))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-            return _to_srgb(image)
+            return image if raw else _to_srgb(image)
     except Image.DecompressionBombError:
         raise UnreadableImage(f"more than {MAX_PIXELS:,} pixels") from None
     except Image.UnidentifiedImageError:

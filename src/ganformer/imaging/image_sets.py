@@ -6,7 +6,6 @@ from typing import Protocol
 import numpy as np
 
 from ganformer.imaging.collection import ImageCollection
-from ganformer.imaging.decoding import UnreadableImage, centre_square
 from ganformer.imaging.toy_attributes import ToyFace
 from ganformer.imaging.toy_faces import render
 
@@ -32,11 +31,7 @@ class FileImages:
         return len(self.files)
 
     def __getitem__(self, index: int) -> np.ndarray:
-        name = self.files.names[index]
-        try:
-            return np.asarray(centre_square(self.files.read(name, self.resolution), self.resolution))
-        except UnreadableImage as error:
-            raise UnreadableImage(f"{name}: {error}") from error
+        return self.files.read_square(self.files.names[index], self.resolution)
 
     def fingerprint(self) -> str:
         return f"{self.files.fingerprint()}-{self.resolution}"

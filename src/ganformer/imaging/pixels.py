@@ -21,3 +21,10 @@ def to_arrays(images: Tensor) -> np.ndarray:
 
 def from_arrays(images: np.ndarray) -> Tensor:
     return from_uint8(torch.tensor(images).permute(0, 3, 1, 2))
+
+
+def resize(images: Tensor, size: int) -> Tensor:
+    """Bilinear and, when shrinking, antialiased."""
+    if images.shape[-2:] == (size, size):
+        return images
+    return torch.nn.functional.interpolate(images, (size, size), mode="bilinear", antialias=images.shape[-1] > size)

@@ -1,29 +1,15 @@
 """From a checkpoint to a generator."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
 
 from ganformer.artifacts.checkpoints import load_checkpoint
-from ganformer.artifacts.tensor_files import with_prefix
+from ganformer.artifacts.tensor_files import load_weights, with_prefix
 from ganformer.errors import UserError, require
 from ganformer.latents.seeds import seeded
 from ganformer.networks.config import GeneratorConfig
 from ganformer.networks.generator import Generator
-
-
-def load_weights(module: nn.Module, state: Mapping[str, Tensor], source: str | Path) -> None:
-    """`load_state_dict`, with the first mismatch as a one-line error."""
-    wanted = {name: list(tensor.shape) for name, tensor in module.state_dict().items()}
-    found = {name: list(tensor.shape) for name, tensor in state.items()}
-    for name in wanted | found:
-        require(
-            wanted.get(name) == found.get(name),
-            f"{source} does not fit these network settings: {name} has shape {found.get(name)}, not {wanted.get(name)}",
-        )
-    module.load_state_dict(state)
 
 
 def choose_device(name: str | torch.device) -> torch.device:

@@ -4,22 +4,23 @@ import copy
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule
 from pytorch_lightning.strategies import ParallelStrategy
 from torch import Tensor, nn
 
-from ganformer.artifacts.versions import stamp
+from ganformer.artifacts.tensor_files import load_weights, with_prefix
 from ganformer.errors import require, require_positive
 from ganformer.imaging.augmentation import Augmentation
 from ganformer.imaging.pixels import from_uint8
 from ganformer.latents.mixing import mix_components, mix_styles, random_cuts
-from ganformer.latents.seeds import derive_seed, seed_device, seeded
+from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.cuda_graphs import CudaGraphs, Phase
 from ganformer.lightning_modules.ranks import average_across_ranks
 from ganformer.lightning_modules.recipe import Recipe
+from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.losses import adversarial
 from ganformer.losses.balance import component_imbalance
 from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig
@@ -32,7 +33,7 @@ PATH_LENGTH_DECAY = 0.01
 Report = dict[str, Tensor]
 
 
-class GAN(LightningModule):
+class GAN(ScheduledModule):
     """A GANformer or StyleGAN2 with its discriminator.
 
     Args:
@@ -60,14 +61,12 @@ class GAN(LightningModule):
         compile: bool = False,
         cuda_graphs: bool = True,
     ) -> None:
-        super().__init__()
+        super().__init__(kimg, seed)
         require(generator.resolution == discriminator.resolution, "both networks must have the same resolution")
-        require_positive(kimg=kimg, micro_batch=1 if micro_batch is None else micro_batch)
-        require(seed >= 0, f"seed must not be negative, not {seed}")
+        require_positive(micro_batch=1 if micro_batch is None else micro_batch)
         self.automatic_optimization = False
-        self.recipe, self.total_kimg, self.seed, self.micro_batch = recipe, kimg, seed, micro_batch
+        self.recipe, self.micro_batch = recipe, micro_batch
         self.compiles, self.cuda_graphs = compile, cuda_graphs
-        self.step = self.images_seen = self.batch_size = 0
         with seeded(seed):
             self.generator, self.discriminator = Generator(generator), Discriminator(discriminator)
         self.generator_ema = copy.deepcopy(self.generator).eval().requires_grad_(False)
@@ -76,21 +75,8 @@ class GAN(LightningModule):
         self.register_buffer("real_sign_sum", torch.zeros(()))
 
     @property
-    def kimg(self) -> float:
-        return self.images_seen / 1000
-
-    @property
-    def finished(self) -> bool:
-        return self.kimg >= self.total_kimg
-
-    @property
     def sampling_batch(self) -> int:
         return self.micro_batch or 32
-
-    def passed(self, every_kimg: float) -> bool:
-        """Whether the last step crossed a multiple of `every_kimg`, or ended the training."""
-        every = max(round(every_kimg * 1000), 1)
-        return self.finished or self.images_seen // every > (self.images_seen - self.batch_size) // every
 
     def configure_optimizers(self) -> list[torch.optim.Optimizer]:
         return [
@@ -100,7 +86,6 @@ class GAN(LightningModule):
 
     def on_train_start(self) -> None:
         trainer = self.trainer
-        require(trainer.max_steps == -1, "training is counted in images: set kimg, not max_steps")
         precisions = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
         require(trainer.precision in precisions, f"precision must be 32-true or bf16-mixed, not {trainer.precision}")
         self.feature_dtype = precisions[trainer.precision]
@@ -130,8 +115,7 @@ class GAN(LightningModule):
 
     def training_step(self, batch: dict[str, Any]) -> Report:
         images = from_uint8(batch["images"])
-        self.batch_size = len(images) * self.trainer.world_size
-        seed_device(derive_seed(self.seed, self.global_rank, self.step), self.device)
+        self.begin_step(len(images))
         strategy = self.trainer.strategy
         local_backward = strategy.block_backward_sync() if isinstance(strategy, ParallelStrategy) else nullcontext()
         report: Report = {}
@@ -140,14 +124,12 @@ class GAN(LightningModule):
             for phase, interval in self._phases:
                 if self.step % interval == 0:
                     report |= phase(images)
-        self.step += 1
-        self.images_seen += self.batch_size
+        self.end_step()
         with torch.no_grad():
             torch._foreach_lerp_(*self._averaged, self.recipe.ema_weight(self.images_seen, self.batch_size))
             if self.recipe.augment == "adaptive":
                 self._adapt_augmentation(report["scores/real_sign"])
                 report["augment/probability"] = self.augmentation.probability.clone()
-        self.trainer.should_stop |= self.finished
         return report
 
     def _adversarial_phase(self, images: Tensor) -> Report:
@@ -244,14 +226,8 @@ class GAN(LightningModule):
             self.augmentation.probability.add_(overfitting, alpha=rate).clamp_(0, 1)
             self.real_sign_sum.zero_()
 
-    def validation_step(self, batch: Any) -> None:
-        """Quality is a property of whole distributions, so callbacks measure it when the loop ends."""
-
-    test_step = validation_step
-
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.generator_ema.estimate_w_mean()  # In place, so the state already in `checkpoint` sees it.
-        model = {
+    def settings(self) -> dict[str, Any]:
+        return {
             "generator": asdict(self.generator.config),
             "discriminator": asdict(self.discriminator.config),
             "recipe": asdict(self.recipe),
@@ -259,12 +235,19 @@ class GAN(LightningModule):
             "compile": self.compiles,
             "cuda_graphs": self.cuda_graphs,
         }
-        checkpoint.setdefault("settings", {}).update(model=model, kimg=self.total_kimg, seed=self.seed)
-        checkpoint.update(stamp("checkpoint"), progress={"step": self.step, "images_seen": self.images_seen})
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        progress = checkpoint.get("progress", {"step": 0, "images_seen": 0})
-        self.step, self.images_seen = progress["step"], progress["images_seen"]
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.generator_ema.estimate_w_mean()  # In place, so the state already in `checkpoint` sees it.
+        super().on_save_checkpoint(checkpoint)
+
+    def load_for_evaluation(self, checkpoint: dict[str, Any], source: str | Path) -> None:
+        load_weights(self.generator_ema, with_prefix(checkpoint["state_dict"], "generator_ema"), source)
+
+    def fine_tune_from(self, checkpoint: dict[str, Any], source: str | Path) -> None:
+        """The averaged generator is the better one, so training goes on from it."""
+        self.load_for_evaluation(checkpoint, source)
+        self.generator.load_state_dict(self.generator_ema.state_dict())
+        load_weights(self.discriminator, with_prefix(checkpoint["state_dict"], "discriminator"), source)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganformer.errors import require
-from ganformer.predictors.weights import WeightsRecord
+from ganformer.predictors.weights import WeightsRecord, timm_record
 
 INCEPTION = WeightsRecord(
     "inception",
@@ -59,7 +59,7 @@ class TimmExtractor(Extractor):
         super().__init__()
         self.name = model.removeprefix("timm/")
         require(timm.is_model(self.name), f"unknown extractor {model!r}: use inception, pixels or a timm model's name")
-        record = WeightsRecord(self.name, f"timm/{self.name}", "model.safetensors", "bicubic resize", "see its page")
+        record = timm_record(self.name)
         overlay = None if weights is None else {"file": str(record.local_file(weights))}
         with record.loading():
             self.network: Any = timm.create_model(self.name, pretrained=True, pretrained_cfg_overlay=overlay)

@@ -51,3 +51,9 @@ class WeightsRecord:
                 f"cannot load {self.name} ({cause}); fetch {self.filename} from {self.source}, "
                 "and give its folder as the weights option"
             ) from error
+
+
+def timm_record(model: str) -> WeightsRecord:
+    return WeightsRecord(
+        model, f"timm/{model}", "model.safetensors", "resized to the model's size", "see the model's page"
+    )

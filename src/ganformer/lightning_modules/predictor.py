@@ -1,0 +1,144 @@
+"""Training a predictor."""
+
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from kornia.augmentation import AugmentationSequential, RandomAffine, RandomHorizontalFlip
+from kornia.filters import box_blur
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganformer.artifacts.tensor_files import load_weights, with_prefix
+from ganformer.errors import require, require_positive
+from ganformer.imaging.pixels import from_uint8
+from ganformer.latents.seeds import seeded
+from ganformer.lightning_modules.scheduled import ScheduledModule
+from ganformer.losses.supervised import identity_loss, mask_loss
+from ganformer.networks.predictor import PredictorConfig, PredictorNetwork
+from ganformer.predictors.weights import timm_record
+
+WARM_UP = 0.05
+
+
+class PredictorTraining(ScheduledModule):
+    """A parser, classifier, regressor or embedder; the data decides which.
+
+    Args:
+        backbone: A timm model.
+        pretrained: Start from its published weights.
+        weights: A folder with those weights, instead of a download.
+        widths: For a ResNet trained from scratch, the channels of its four stages.
+        lr: AdamW's peak learning rate; it warms up, and then falls along a cosine.
+        vary: Flip, move, zoom and tint the training images. A regressor's are never varied, as its labels may
+            describe just that. All kinds are trained with blur and noise, since they will judge generated images.
+        max_zoom: The largest zoom of that variation.
+        kimg: Training stops after this many thousand images.
+        seed: Decides the initial weights and the variation.
+    """
+
+    network: PredictorNetwork
+
+    def __init__(
+        self,
+        backbone: str = "resnet18.a1_in1k",
+        pretrained: bool = True,
+        weights: str | None = None,
+        widths: list[int] | None = None,
+        lr: float = 0.002,
+        vary: bool = True,
+        max_zoom: float = 1.2,
+        kimg: float = 20,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(kimg, seed)
+        require_positive(lr=lr, max_zoom=max_zoom)
+        require(not (widths and pretrained), "widths changes the backbone, so it needs pretrained to be false")
+        self.backbone, self.pretrained, self.weights, self.widths = (
+            backbone.removeprefix("timm/"),
+            pretrained,
+            weights,
+            widths,
+        )
+        self.lr, self.vary, self.max_zoom = lr, vary, max_zoom
+        affine = RandomAffine(15, (0.08, 0.08), (0.9, max(max_zoom, 0.9)), p=0.9)
+        self.move = AugmentationSequential(RandomHorizontalFlip(), affine)
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name)
+            for name in ("backbone", "pretrained", "weights", "widths", "lr", "vary", "max_zoom")
+        }
+
+    def setup(self, stage: str) -> None:
+        data = self.trainer.datamodule  # type: ignore[attr-defined]
+        config = PredictorConfig(data.kind, data.images.outputs, data.resolution, self.backbone, self.widths)
+        if hasattr(self, "network"):
+            known = self.network.config
+            require(
+                (known.kind, known.outputs) == (config.kind, config.outputs),
+                f"the checkpoint predicts {known.outputs}, not {config.outputs}",
+            )
+            return
+        record = timm_record(self.backbone)
+        with seeded(self.seed), record.loading():
+            self.network = PredictorNetwork(
+                config, self.pretrained, record.local_file(self.weights) if self.weights else None
+            )
+        if config.kind == "regressor":
+            numbers = torch.from_numpy(data.images.numbers())
+            self.network.target_mean.copy_(numbers.mean(0))
+            self.network.target_deviation.copy_(numbers.std(0, correction=0).clamp_min(1e-6))
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return torch.optim.AdamW(self.network.parameters(), self.lr, weight_decay=0.02)
+
+    def training_step(self, batch: dict[str, Any]) -> dict[str, Tensor]:
+        self.begin_step(len(batch["images"]))
+        progress = (self.images_seen + self.batch_size / 2) / (self.total_kimg * 1000)
+        rate = self.lr * min(progress / WARM_UP, 1) * (1 + math.cos(math.pi * min(progress, 1))) / 2
+        self.trainer.optimizers[0].param_groups[0]["lr"] = rate
+        kind = self.network.config.kind
+        with torch.autocast(self.device.type, enabled=False):
+            images, targets = self._varied(*self._inputs(batch))
+        outputs = self.network(images)
+        if kind == "regressor":
+            loss = ((outputs - targets).abs() / self.network.target_deviation).mean()
+        else:
+            loss = {"parser": mask_loss, "classifier": F.cross_entropy, "embedder": identity_loss}[kind](
+                outputs, targets
+            )  # type: ignore[operator]
+        self.end_step()
+        return {"loss": loss}
+
+    def _inputs(self, batch: dict[str, Any]) -> tuple[Tensor, Tensor]:
+        images, targets = batch["images"], batch["targets"]
+        if "partners" in batch:
+            images, targets = torch.cat([images, batch["partners"]]), targets.repeat(2)
+        return from_uint8(images), targets
+
+    def _varied(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        def chance(channels: int = 1) -> Tensor:
+            return torch.rand(len(images), channels, 1, 1, device=images.device)
+
+        kind = self.network.config.kind
+        if self.vary and kind != "regressor":
+            if kind == "parser":
+                images, masks = self.move(images, targets[:, None].float(), data_keys=["input", "mask"])
+                targets = masks[:, 0].long()
+            else:
+                images = self.move(images)
+            images = images.lerp(images.mean(1, keepdim=True), chance() - 0.4) * (0.6 + 0.7 * chance())
+            images = (images + 0.5 * (chance() - 0.5) + 0.2 * (chance(3) - 0.5)).clamp(-1, 1)
+        images = images.lerp(box_blur(images, 3), chance() ** 2)
+        return images + 0.05 * chance() ** 2 * torch.randn(images.shape, device=images.device), targets
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        checkpoint["predictor"] = asdict(self.network.config)
+
+    def load_for_evaluation(self, checkpoint: dict[str, Any], source: str | Path) -> None:
+        self.network = PredictorNetwork(PredictorConfig(**checkpoint["predictor"]))
+        load_weights(self.network, with_prefix(checkpoint["state_dict"], "network"), source)

@@ -1,0 +1,28 @@
+"""Losses for predictors and segmenters."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganformer.imaging.parse_labels import IGNORED
+
+TEMPERATURE = 0.1
+
+
+def mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy plus one minus a soft mean IoU, which makes an eyebrow count as much as the background."""
+    counted = (labels != IGNORED)[:, None]
+    truth = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)[:, None, None]
+    log_probabilities = logits.contiguous().log_softmax(1)
+    probabilities = log_probabilities.exp() * counted
+    overlap, area = (probabilities * truth).sum((0, 2, 3)), truth.sum((0, 2, 3))
+    iou = (overlap + 1) / (probabilities.sum((0, 2, 3)) + area - overlap + 1)
+    return -(log_probabilities * truth).sum() / counted.sum().clamp_min(1) + 1 - iou.mean()
+
+
+def identity_loss(embeddings: Tensor, identities: Tensor) -> Tensor:
+    """Supervised contrastive loss (Khosla et al. 2020): each picture must pick out the others of its person."""
+    itself = torch.eye(len(embeddings), dtype=torch.bool, device=embeddings.device)
+    logits = (embeddings @ embeddings.T / TEMPERATURE).float().masked_fill(itself, -1e4)
+    mates = (identities[:, None] == identities) & ~itself
+    return F.cross_entropy(logits, mates / mates.sum(1, keepdim=True))
