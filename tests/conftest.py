@@ -1,5 +1,6 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -24,7 +25,7 @@ def private_environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
-        patch.setenv("HF_HOME", os.environ.get("HF_HOME", os.path.expanduser("~/.cache/huggingface")))  # noqa: PTH111
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
         patch.setenv("WANDB_MODE", "disabled")
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         for name in ("XDG_CACHE_HOME", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
@@ -39,6 +40,17 @@ def smoke_run(tmp_path_factory, private_environment):
     folder = tmp_path_factory.mktemp("smoke") / "run"
     ganformer("fit", "-c", "smoke", "--run_dir", folder, *CPU)
     return folder
+
+
+@pytest.fixture
+def published_weights(tmp_path_factory, monkeypatch):
+    """YuNet and 3DDFA_V2, from a `shared/weights` folder beside the checkout."""
+    shared, folder = Path(__file__).parents[2] / "shared/weights", tmp_path_factory.mktemp("weights")
+    if not shared.is_dir():
+        pytest.skip("needs the YuNet and 3DDFA_V2 weights in ../shared/weights")
+    for name in ("yunet", "3ddfa"):
+        (folder / name).symlink_to(shared)
+    monkeypatch.setenv("GANFORMER_WEIGHTS", str(folder))
 
 
 @pytest.fixture

@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ganformer.inference.loading import load_generator
+    from ganformer.predictors.base import Predictor
+    from ganformer.predictors.roles import load_predictor
+    from ganformer.predictors.weights import WeightsRecord
 
-__all__ = ["load_generator"]
-_HOMES = {"load_generator": "ganformer.inference.loading"}
+__all__ = ["Predictor", "WeightsRecord", "load_generator", "load_predictor"]
+_HOMES = {
+    "load_generator": "ganformer.inference.loading",
+    "load_predictor": "ganformer.predictors.roles",
+    "Predictor": "ganformer.predictors.base",
+    "WeightsRecord": "ganformer.predictors.weights",
+}
 
 
 def __getattr__(name: str) -> Any:

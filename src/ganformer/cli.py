@@ -19,7 +19,10 @@ COMMANDS = {
     "validate": ("evaluate:validate", "score a checkpoint"),
     "test": ("evaluate:test", "score a checkpoint on fresh latents"),
     "import": ("import_snapshot:import_snapshot", "convert an official GANformer or StyleGAN2-ADA snapshot"),
+    "export": ("export:export", "shrink a checkpoint for sharing"),
     "generate": ("generate:generate", "make images, grids, interpolations and mixing sheets"),
+    "attention": ("attention:attention", "draw the attention, and correlate it with parts of the face"),
+    "segment": ("segment:segment", "fit a segmenter, so that generated faces come with masks"),
 }
 
 
@@ -67,6 +70,7 @@ def _run(name: str, options: list[str]) -> None:
 
 def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[str, Any]:
     """Parameters before the `*` are positional, and the rest are flags; a flag for a boolean needs no value."""
+    from docstring_parser import parse as parse_docstring
     from jsonargparse import ArgumentParser
 
     summary = (inspect.getdoc(command) or "").split("\n\nArgs:")[0]
@@ -74,7 +78,13 @@ def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[
     parameters = inspect.signature(command).parameters
     positional = {key for key, parameter in parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY}
     parser.add_function_arguments(command, as_group=False, as_positional=True, skip={*parameters.keys() - positional})
-    parser.add_function_arguments(command, as_group=False, skip={*positional})
+    lists = {key for key, parameter in parameters.items() if parameter.annotation == list[str]}
+    parser.add_function_arguments(command, as_group=False, skip={*positional, *lists})
+    for key in lists:  # Typed as several words, not as YAML.
+        described = parse_docstring(inspect.getdoc(command) or "").params
+        parser.add_argument(
+            f"--{key}", nargs="+", required=True, help=next(p.description for p in described if p.arg_name == key)
+        )
     switches = {f"--{key}" for key, parameter in parameters.items() if parameter.annotation is bool}
     options = [
         f"{option}=true" if option in switches and following.lower() not in ("true", "false") else option

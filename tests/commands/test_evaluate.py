@@ -21,8 +21,10 @@ def test_validate_needs_only_the_checkpoint_and_repeats_the_training_scores(run_
     assert {name: validated[name] for name in logged} == pytest.approx(logged)
     assert scores("test", run_copy)["fd_pixels"] != validated["fd_pixels"]
     scores("validate", run_copy, "--quality.metrics", "[kid]")
-    assert len(read_metrics(run_copy / "validate-0.256kimg")) == 4
-    assert [name for _, name, _ in read_metrics(run_copy / "validate-0.256kimg-2")] == ["quality/kd_pixels"]
+    assert len([row for row in read_metrics(run_copy / "validate-0.256kimg") if "quality" in row[1]]) == 4
+    assert [name for _, name, _ in read_metrics(run_copy / "validate-0.256kimg-2") if "quality" in name] == [
+        "quality/kd_pixels"
+    ]
 
 
 def test_real_features_are_cached_until_the_images_change(run_copy, tmp_path, monkeypatch):

@@ -173,7 +173,13 @@ def test_fine_tuning_starts_a_new_run_from_the_averaged_weights(smoke_run, tmp_p
 @pytest.mark.parametrize("preset", [name for name in preset_names() if "predictor" not in name])
 def test_every_preset_trains(preset, tmp_path):
     narrow = [f"--model.{network}.channel_max=8" for network in ("generator", "discriminator")]
-    short = ["--data.resolution=16", "--data.batch_size=4", "--kimg=0.004", "--quality.every_kimg=null"]
+    short = [
+        "--data.resolution=16",
+        "--data.batch_size=4",
+        "--kimg=0.004",
+        "--quality.every_kimg=null",
+        "--attention.samples=2",
+    ]
     ganformer("fit", "-c", preset, *CPU, *narrow, *short, "--run_dir", tmp_path)
     assert yaml.safe_load((tmp_path / "settings.yaml").read_text())["data"]["resolution"] == 16
     assert checkpoint_of(tmp_path)["progress"]["step"] == 1

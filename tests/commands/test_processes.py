@@ -53,6 +53,9 @@ def test_two_ranks_agree_on_weights_differ_in_latents_and_count_each_image_once(
         alone = json.loads(ganformer("validate", "--ckpt_path", run, *CPU).splitlines()[-2])
     together = {name.removeprefix("quality/"): value for _, name, value in read_metrics(run) if "quality" in name}
     assert together == pytest.approx({name: alone[name] for name in together}, rel=1e-3)
+    assert (run / "attention/layers/000000.256kimg.csv").read_text() == next(
+        run.glob("validate*/attention/layers/*")
+    ).read_text()
     assert "Resuming at 0.256" in ganformer("fit", *CPU, "--run_dir", run, "--kimg", 0.3)
 
 
@@ -120,7 +123,7 @@ def test_without_a_login_wandb_runs_offline_as_one_run_across_resumes(tmp_path, 
     assert [session.name.split("-")[-1] for session in sessions] == [run_id, run_id]
     journal = (sessions[1] / f"run-{run_id}.wandb").read_bytes()
     assert all(key in journal for key in (b"kimg", b"loss/generator", b"quality/fd_pixels", b"tables/quality"))
-    sent = {path.read_bytes() for path in tmp_path.glob("wandb/offline-run-*/files/media/images/*")}
+    sent = {path.read_bytes() for path in tmp_path.glob("wandb/offline-run-*/files/media/images/samples*")}
     assert sent == {path.read_bytes() for path in tmp_path.glob("samples/*")}
 
 

@@ -18,5 +18,5 @@ def test_distances_equal_the_lpips_package():
 
 def test_a_damaged_weights_file_is_explained(tmp_path):
     (tmp_path / "model.safetensors").write_text("<html>")
-    with pytest.raises(UserError, match="cannot load LPIPS-VGG"):
+    with pytest.raises(UserError, match="cannot load vgg16"):
         Lpips(tmp_path)

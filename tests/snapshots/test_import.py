@@ -11,12 +11,12 @@ from torch.nn import functional as F
 
 from ganformer import load_generator
 from ganformer.artifacts.tensor_files import with_prefix
+from ganformer.artifacts.unpickle import read_pickle
 from ganformer.errors import UserError
 from ganformer.losses.adversarial import gradient_penalty
 from ganformer.networks.config import DiscriminatorConfig
 from ganformer.networks.discriminator import Discriminator
 from ganformer.snapshots import conversion
-from ganformer.snapshots.unpickle import read_snapshot
 from tests.support import SNAPSHOTS, checkpoint_of, ganformer, refusal, relative_error
 
 NAMES = ["ganformer_default", "ganformer_query_key", "ganformer_two_heads", "ganformer_tensorflow", "stylegan2_ada"]
@@ -74,10 +74,10 @@ def test_validating_an_import_asks_for_real_images(tmp_path):
     ],
 )
 def test_an_unsupported_setting_is_refused_by_name(name, section, setting, value, tmp_path, monkeypatch):
-    content = read_snapshot(SNAPSHOTS / f"{name}.pkl")
+    content = read_pickle(SNAPSHOTS / f"{name}.pkl")
     settings = content["Gs"].state["_init_kwargs"] if isinstance(content, dict) else content[2].state["static_kwargs"]
     (settings[section] if section else settings)[setting] = value
-    monkeypatch.setattr(conversion, "read_snapshot", lambda _: content)
+    monkeypatch.setattr(conversion, "read_pickle", lambda _: content)
     assert f"{setting}={value!r}" in refusal("import", "any.pkl", "--out", tmp_path / "out.ckpt")
     assert not list(tmp_path.iterdir())
 

@@ -101,7 +101,7 @@ def _parse(arguments: list[str]) -> tuple[TaskCLI, dict[str, Any] | None, dict[s
 
 def _as_options(settings: dict[str, Any]) -> dict[str, Any]:
     """The settings as a file that -c accepts."""
-    return json.loads(as_config(settings)[1])
+    return json.loads(as_config(settings, trusted=True)[1])
 
 
 def _flatten(settings: Any, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -129,7 +129,7 @@ def _check_same_run(run_dir: Path, before: dict[str, Any], now: dict[str, Any]) 
 def run_folder(folder: Path) -> Iterator[str]:
     """Takes the folder for one process, and yields the run's W&B id."""
     if not (folder / RECORD).exists() and not (folder / LAST_CHECKPOINT).exists():
-        for name in (SETTINGS_FILE, METRICS_FILE, "samples", "quality"):
+        for name in (SETTINGS_FILE, METRICS_FILE, "samples", "quality", "attention"):
             require(
                 not (folder / name).exists(), f"{folder / name} is not from a ganformer run; choose another --run_dir"
             )

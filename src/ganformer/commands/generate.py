@@ -2,27 +2,33 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import torch
 from PIL import Image
 
-from ganformer.artifacts.folders import output_folder
+from ganformer.artifacts.folders import claim_folder, output_folder
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require, require_positive
 from ganformer.figures.sheets import cross_table, grid, save_png
+from ganformer.imaging.parse_labels import mask_image
 from ganformer.inference.loading import load_generator
-from ganformer.inference.sampling import default_batch_size, map_seeds, render, seed_batches
+from ganformer.inference.sampling import default_batch_size, map_seeds, render, render_with_masks, seed_batches
+from ganformer.inference.segmentation import load_segmenter
 from ganformer.latents.mixing import mix_components, mix_styles, slerp
 from ganformer.latents.seeds import latents_for_seeds, parse_numbers
 from ganformer.networks.generator import Generator
+from ganformer.networks.segmenter import Segmenter
 from ganformer.progress import progress_bar
 
 Sheet = Literal["grid", "interpolation", "style_mixing", "component_mixing"]
 MAX_SHEET_PIXELS = 2**28
+BATCHES_WAITING = 8  # Files are written while the next faces are drawn; this bounds the memory.
 
 
 def generate(
@@ -31,6 +37,8 @@ def generate(
     out: Path,
     seeds: str = "0-63",
     truncation: float = 1.0,
+    masks: bool = False,
+    segmenter: Path | None = None,
     sheet: Sheet | None = None,
     steps: int = 8,
     space: Literal["w", "z"] = "w",
@@ -45,6 +53,8 @@ def generate(
         out: The folder to write. A rerun adds what is missing.
         seeds: Numbers and ranges, such as 0-63 or 1,5,9.
         truncation: Below 1, faces are more typical and less varied.
+        masks: Also write each face's parse mask, under masks/.
+        segmenter: The folder from `ganformer segment`, if it is not the one beside the checkpoint.
         sheet: Instead of single images: a grid, a row from each seed to the next, or a table that mixes each seed
             of the first half (rows) with each of the second (columns).
         steps: Images in a row of the interpolation.
@@ -58,12 +68,16 @@ def generate(
     require(math.isfinite(truncation), "truncation must be a number")
     generator = load_generator(ckpt_path, device)
     batch_size = batch_size or default_batch_size(generator)
+    require(not (sheet and (masks or segmenter)), "masks are written for single images, not for sheets")
+    masker = load_segmenter(ckpt_path, generator, segmenter) if masks or segmenter else None
     picture = None if sheet is None else _draw(generator, sheet, numbers, truncation, steps, space, cut, batch_size)
     with output_folder(
         out, "generated images", {"generator": weights_hash(generator.state_dict()), "truncation": truncation}
     ):
         if picture is None:
-            _write_images(generator, numbers, truncation, batch_size, out)
+            if masker is not None:
+                claim_folder(out / "masks", "generated images", {"segmenter": weights_hash(masker.state_dict())})
+            _write_images(generator, masker, numbers, truncation, batch_size, out)
             print(f"{len(numbers):,} images in {out}")
         else:
             tag = hashlib.sha256(repr((numbers, steps, space, cut)).encode()).hexdigest()[:6]
@@ -71,19 +85,35 @@ def generate(
             print(out / f"{sheet}-{tag}.png")
 
 
-def _write_images(generator: Generator, seeds: list[int], truncation: float, batch_size: int, out: Path) -> None:
-    def path(seed: int) -> Path:
-        return out / f"seed{seed:06d}.png"
+def _write_images(
+    generator: Generator, segmenter: Segmenter | None, seeds: list[int], truncation: float, batch_size: int, out: Path
+) -> None:
+    folders = [out] if segmenter is None else [out, out / "masks"]
 
-    missing = [seed for seed in seeds if not path(seed).exists()]
+    def paths(seed: int) -> list[Path]:
+        return [folder / f"seed{seed:06d}.png" for folder in folders]
+
+    def write(seeds: Sequence[int], *kinds: Iterable[Image.Image | np.ndarray]) -> None:
+        for seed, *pictures in zip(seeds, *kinds, strict=True):
+            for picture, path in zip(pictures, paths(seed), strict=True):
+                if not path.exists():  # The user may have corrected it.
+                    save_png(picture, path)
+
+    missing = [seed for seed in seeds if not all(path.exists() for path in paths(seed))]
     with ThreadPoolExecutor() as pool, progress_bar("Generating", len(missing)) as bar:
-        writing: Iterable[None] = ()
+        writing: deque[Future[None]] = deque()
         for batch in seed_batches(missing, batch_size):
-            images = render(generator, map_seeds(generator, batch, truncation), batch_size)
-            list(writing)  # One batch is written while the next is drawn, and no more pile up.
-            writing = pool.map(save_png, images, map(path, batch))
+            w = map_seeds(generator, batch, truncation)
+            if segmenter is None:
+                writing.append(pool.submit(write, batch, render(generator, w, batch_size)))
+            else:
+                images, labels = render_with_masks(generator, segmenter, w)
+                writing.append(pool.submit(write, batch, images, map(mask_image, labels)))
+            if len(writing) > BATCHES_WAITING:
+                writing.popleft().result()
             bar.update(len(batch))
-        list(writing)
+        for job in writing:
+            job.result()
 
 
 def _draw(

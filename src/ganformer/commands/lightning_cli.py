@@ -13,6 +13,7 @@ import yaml
 from pytorch_lightning import Callback
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
+from ganformer.callbacks.attention import AttentionMaps
 from ganformer.callbacks.checkpointing import Checkpointing
 from ganformer.callbacks.held_out import HeldOut
 from ganformer.callbacks.monitor import Monitor
@@ -26,6 +27,8 @@ from ganformer.errors import require
 from ganformer.lightning_modules.gan import GAN
 from ganformer.lightning_modules.predictor import PredictorTraining
 from ganformer.lightning_modules.scheduled import ScheduledModule
+from ganformer.predictors.roles import is_class_path
+from ganformer.progress import report
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,9 @@ class Task:
 
 TRAINING_CALLBACKS: dict[str, type[Callback]] = {"log": Monitor, "checkpoints": Checkpointing}
 TASKS = {
-    "gan": Task(GAN, ImageData, TRAINING_CALLBACKS | {"samples": SampleGrid, "quality": Quality}),
+    "gan": Task(
+        GAN, ImageData, TRAINING_CALLBACKS | {"samples": SampleGrid, "quality": Quality, "attention": AttentionMaps}
+    ),
     "predictor": Task(PredictorTraining, LabelledData, TRAINING_CALLBACKS | {"held_out": HeldOut}),
 }
 # The trainer's options are not stored: they belong to a machine, and can name classes to import.
@@ -76,13 +81,17 @@ def early_options(arguments: list[str], *names: str) -> tuple[Namespace, list[st
     return early, flags
 
 
-def as_config(settings: dict[str, Any]) -> list[str]:
+def as_config(settings: dict[str, Any], trusted: bool = False) -> list[str]:
     """Stored settings, as an option. Options that come later override it."""
     text = json.dumps({name: settings[name] for name in STORED_VALUES + STORED_GROUPS if name in settings})
     settings = json.loads(text)
     # The parser imports whatever a class path names, and opens a file that stands in for a group of options.
     plain = all(isinstance(settings.get(group, {}), dict) for group in STORED_GROUPS)
     require(plain and "class_path" not in text, "the checkpoint's stored settings are not plain values")
+    parser = settings.get("attention", {}).get("parser")
+    if parser and is_class_path(parser) and not trusted:
+        report(f"Not importing the stored parser {parser!r}; give it as --attention.parser to use it")
+        del settings["attention"]["parser"]
     for network in NETWORKS:
         if resolution := settings.get("model", {}).get(network, {}).pop("resolution", None):
             settings.setdefault("data", {})["resolution"] = resolution

@@ -1,10 +1,11 @@
 """Images laid out side by side."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 
 from ganformer.artifacts.atomic import atomic_file
 
@@ -20,6 +21,14 @@ def grid(images: np.ndarray, columns: int | None = None, min_tile: int = 64) -> 
     for index, image in enumerate(images):
         row, column = divmod(index, columns)
         sheet.paste(Image.fromarray(image).resize((tile, tile), Image.Resampling.NEAREST), (column * step, row * step))
+    return sheet
+
+
+def titled_grid(images: np.ndarray, titles: Sequence[str], min_tile: int = 96) -> Image.Image:
+    """A grid with a title over each column."""
+    sheet = ImageOps.expand(grid(images, len(titles), min_tile), (0, 16, 0, 0), "white")
+    for column, title in enumerate(titles):
+        ImageDraw.Draw(sheet).text((column * (max(images.shape[1], min_tile) + GAP) + 2, 2), title, "black")
     return sheet
 
 

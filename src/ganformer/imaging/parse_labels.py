@@ -66,6 +66,6 @@ def read_mask(image: Image.Image, resolution: int, values: MaskValues, name: str
     unknown = stored[(stored >= len(scheme)) & (stored != IGNORED)]
     require(
         not unknown.size,
-        f"mask {name} holds the value {unknown[:1].tolist()}, but {values} masks end at {len(scheme) - 1}; set mask_values",
+        f"mask {name} holds {unknown[:1].tolist()}, but {values} masks end at {len(scheme) - 1}; set mask_values",
     )
     return np.array(scheme + [IGNORED] * (256 - len(scheme)), np.uint8)[stored]

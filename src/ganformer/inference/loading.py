@@ -25,6 +25,10 @@ def choose_device(name: str | torch.device) -> torch.device:
     return device
 
 
+def trained_on_toy_faces(checkpoint: str | Path) -> bool:
+    return load_checkpoint(checkpoint)["settings"].get("data", {}).get("path") == "toy"
+
+
 def load_generator(checkpoint: str | Path, device: str | torch.device = "cpu") -> Generator:
     """The averaged generator of a checkpoint or run folder: frozen, in eval mode, with constant noise."""
     content = load_checkpoint(checkpoint)

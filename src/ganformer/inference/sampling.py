@@ -10,6 +10,7 @@ from torch import Tensor
 from ganformer.imaging.pixels import to_arrays
 from ganformer.latents.seeds import latents_for_seeds
 from ganformer.networks.generator import Generator
+from ganformer.networks.segmenter import Segmenter
 from ganformer.predictors.perceptual import Lpips
 
 PATH_STEP = 1e-4
@@ -35,6 +36,13 @@ def render(generator: Generator, w: Tensor, batch_size: int | None = None) -> np
     with torch.no_grad(), full_precision():
         parts = w.split(batch_size or default_batch_size(generator))
         return np.concatenate([to_arrays(generator.synthesize(part)) for part in parts])
+
+
+def render_with_masks(generator: Generator, segmenter: Segmenter, w: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """One batch of uint8 images, and their labels [B, H, W], from one pass through the generator."""
+    with torch.no_grad(), full_precision():
+        images, trace = generator.trace(w)
+        return to_arrays(images), segmenter.masks(trace, images.shape[-1]).byte().cpu().numpy()
 
 
 @contextmanager

@@ -84,9 +84,7 @@ class PredictorTraining(ScheduledModule):
             return
         record = timm_record(self.backbone)
         with seeded(self.seed), record.loading():
-            self.network = PredictorNetwork(
-                config, self.pretrained, record.local_file(self.weights) if self.weights else None
-            )
+            self.network = PredictorNetwork(config, self.pretrained, record.local_file(self.weights))
         if config.kind == "regressor":
             numbers = torch.from_numpy(data.images.numbers())
             self.network.target_mean.copy_(numbers.mean(0))

@@ -7,7 +7,7 @@ from torch import Tensor
 
 
 def component_imbalance(attention: Sequence[Tensor]) -> Tensor:
-    """For each image, how far the components' shares of attention are from equal: a KL divergence, averaged over layers.
+    """For each image, the KL divergence of the components' shares of attention from equal ones, averaged over layers.
 
     Only the shares are constrained, so a component is free to own one region outright.
     """

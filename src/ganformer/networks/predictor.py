@@ -17,10 +17,12 @@ EMBEDDING_SIZE = 128
 
 @dataclass
 class PredictorConfig:
-    """Attributes:
-    outputs: The names of the labels, classes or numbers.
-    resolution: Images are resized to this.
-    widths: For a ResNet trained from scratch, the channels of its four stages.
+    """What a checkpoint needs to rebuild its predictor.
+
+    Attributes:
+        outputs: The names of the labels, classes or numbers.
+        resolution: Images are resized to this.
+        widths: For a ResNet trained from scratch, the channels of its four stages.
     """
 
     kind: Kind
@@ -88,15 +90,16 @@ class PredictorNetwork(nn.Module):
             options |= {"channels": tuple(config.widths), "stem_width": config.widths[0] // 2}
         if config.backbone.startswith(("vit_", "deit", "eva")):
             options["img_size"] = config.resolution
-        self.backbone: Any = timm.create_model(config.backbone, pretrained, features_only=True, **options)
-        channels, size = self.backbone.feature_info.channels(), len(config.outputs) or EMBEDDING_SIZE
+        backbone: Any = timm.create_model(config.backbone, pretrained, features_only=True, **options)
+        self.backbone = backbone
+        channels, size = backbone.feature_info.channels(), len(config.outputs) or EMBEDDING_SIZE
         self.head = MaskHead(channels, size) if config.kind == "parser" else VectorHead(channels, size)
-        mean, deviation = (torch.tensor(self.backbone.pretrained_cfg[name]).view(3, 1, 1) for name in ("mean", "std"))
+        mean, deviation = (torch.tensor(backbone.pretrained_cfg[name]).view(3, 1, 1) for name in ("mean", "std"))
         self.register_buffer("pixel_scale", 0.5 / deviation)
         self.register_buffer("pixel_shift", (0.5 - mean) / deviation)
         self.register_buffer("target_mean", torch.zeros(size))
         self.register_buffer("target_deviation", torch.ones(size))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
         x = resize(images, self.config.resolution) * self.pixel_scale + self.pixel_shift

@@ -39,9 +39,11 @@ class Inception(Extractor):
         from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
         super().__init__()
-        path = None if weights is None else str(INCEPTION.local_file(weights))
+        path = INCEPTION.local_file(weights)
         with INCEPTION.loading():
-            self.network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048", "logits_unbiased"], path)
+            self.network = FeatureExtractorInceptionV3(
+                "inception-v3-compat", ["2048", "logits_unbiased"], path and str(path)
+            )
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.cat(self.network(images.contiguous()), dim=1)
@@ -60,7 +62,7 @@ class TimmExtractor(Extractor):
         self.name = model.removeprefix("timm/")
         require(timm.is_model(self.name), f"unknown extractor {model!r}: use inception, pixels or a timm model's name")
         record = timm_record(self.name)
-        overlay = None if weights is None else {"file": str(record.local_file(weights))}
+        overlay = {"file": str(path)} if (path := record.local_file(weights)) else None
         with record.loading():
             self.network: Any = timm.create_model(self.name, pretrained=True, pretrained_cfg_overlay=overlay)
         self.network.to(memory_format=torch.channels_last)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from ganformer.predictors.weights import WeightsRecord
 
 VGG16 = WeightsRecord(
-    "LPIPS-VGG",
+    "vgg16",
     "timm/vgg16.tv_in1k",
     "model.safetensors",
     "RGB in [-1, 1], area-averaged down to at most 256 px",

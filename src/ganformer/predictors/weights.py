@@ -1,21 +1,28 @@
 """Where a pretrained network comes from, and on what terms."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from ganformer.errors import UserError, require
+
+WEIGHTS_VARIABLE = "GANFORMER_WEIGHTS"
 
 
 @dataclass(frozen=True)
 class WeightsRecord:
-    """Attributes:
-    name: What scores made with the network are called.
-    source: A Hugging Face repository, or an address.
-    filename: The file there, and in a user's folder.
-    preprocessing: What is done to an image before the network sees it.
-    licence: The terms of the weights.
+    """A network's provenance.
+
+    Attributes:
+        name: What scores made with the network are called.
+        source: A Hugging Face repository, or an address.
+        filename: The file there, and in a user's folder.
+        preprocessing: What is done to an image before the network sees it.
+        licence: The terms of the weights.
     """
 
     name: str
@@ -24,20 +31,29 @@ class WeightsRecord:
     preprocessing: str
     licence: str
 
-    def local_file(self, location: str | Path) -> Path:
-        """The weights that the user points to, as the file itself or its folder."""
-        path = Path(location).expanduser()
-        path = path / self.filename if path.is_dir() else path
-        require(path.is_file(), f"the weights for {self.name} are not at {path}")
-        return path
+    def local_folder(self, location: str | Path | None) -> Path | None:
+        """The folder that the user names, or else this network's folder under GANFORMER_WEIGHTS, if it has one."""
+        if location:
+            require(
+                Path(location).expanduser().is_dir(), f"the weights for {self.name} are not in a folder at {location}"
+            )
+            return Path(location).expanduser()
+        folder = Path(os.environ.get(WEIGHTS_VARIABLE, ""), self.name).expanduser()
+        return folder if os.environ.get(WEIGHTS_VARIABLE) and folder.is_dir() else None
+
+    def local_file(self, location: str | Path | None) -> Path | None:
+        """The same for one file, which the user may also name directly."""
+        if location and Path(location).expanduser().is_file():
+            return Path(location).expanduser()
+        folder = self.local_folder(location)
+        require(not folder or (folder / self.filename).is_file(), f"{folder} does not hold {self.filename}")
+        return folder and folder / self.filename
 
     def hub_file(self, location: str | Path | None) -> Path:
         from huggingface_hub import hf_hub_download  # Slow to import, and most commands never download.
 
-        if location is not None:
-            return self.local_file(location)
         with self.loading():
-            return Path(hf_hub_download(self.source, self.filename))
+            return self.local_file(location) or Path(hf_hub_download(self.source, self.filename))
 
     @contextmanager
     def loading(self) -> Iterator[None]:
@@ -49,7 +65,7 @@ class WeightsRecord:
             cause = str(error).strip().splitlines()[0][:160] if str(error).strip() else type(error).__name__
             raise UserError(
                 f"cannot load {self.name} ({cause}); fetch {self.filename} from {self.source}, "
-                "and give its folder as the weights option"
+                f"and name its folder, or put it in ${WEIGHTS_VARIABLE}/{self.name}/"
             ) from error
 
 
@@ -57,3 +73,12 @@ def timm_record(model: str) -> WeightsRecord:
     return WeightsRecord(
         model, f"timm/{model}", "model.safetensors", "resized to the model's size", "see the model's page"
     )
+
+
+def extra_module(name: str, extra: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError:
+        raise UserError(
+            f'this predictor needs {name}: run `pip install ".[{extra}]"` in the ganformer checkout'
+        ) from None

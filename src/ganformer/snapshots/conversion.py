@@ -6,17 +6,17 @@ from typing import Any
 
 import torch
 
+from ganformer.artifacts.unpickle import TensorFlowNetwork, read_pickle
 from ganformer.errors import UserError, require
 from ganformer.networks.discriminator import Discriminator
 from ganformer.networks.generator import Generator
 from ganformer.snapshots import pytorch, tensorflow
 from ganformer.snapshots.renaming import Snapshot
-from ganformer.snapshots.unpickle import TensorFlowNetwork, read_snapshot
 
 
 def convert_snapshot(path: Path) -> dict[str, Any]:
     try:
-        return _checkpoint(_recognise(read_snapshot(path)))
+        return _checkpoint(_recognise(read_pickle(path)))
     except UserError as error:
         raise UserError(f"cannot import {path}: {error}") from error
     except (AttributeError, LookupError, TypeError, ValueError, RuntimeError, ArithmeticError) as error:

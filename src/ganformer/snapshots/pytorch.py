@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from ganformer.artifacts.unpickle import Record
 from ganformer.errors import require
 from ganformer.networks.config import AttentionConfig, DiscriminatorConfig, GeneratorConfig, MappingConfig
 from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, source_from
 from ganformer.snapshots.settings import FILTER, Settings
-from ganformer.snapshots.unpickle import Record
 
 ATTENTION_PARTS = {
     "query.content": "to_queries",

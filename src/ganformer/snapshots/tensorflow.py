@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
+from ganformer.artifacts.unpickle import Array, TensorFlowNetwork
 from ganformer.errors import require
 from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig, MappingConfig
 from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, source_from
 from ganformer.snapshots.settings import FILTER, Settings
-from ganformer.snapshots.unpickle import Array, TensorFlowNetwork
 
 ATTENTION_PARTS = {
     "query.content": "query",

@@ -1,6 +1,6 @@
-"""Reads an official snapshot as plain data.
+"""Reads other programs' pickles as plain data.
 
-Such a file asks pickle to execute the source text that it embeds. Here every name that it may call is an inert
+An official snapshot asks pickle to execute the source text that it embeds. Here every name that it may call is an inert
 stand-in or a function that only builds arrays, and any other name is refused.
 """
 
@@ -95,7 +95,7 @@ class _Unpickler(pickle.Unpickler):
         return _ALLOWED[key]
 
 
-def read_snapshot(path: Path) -> Any:
+def read_pickle(path: Path) -> Any:
     with path.open("rb") as file:
         start = file.peek(64).lstrip()
         require(not start.startswith(b"<"), "it is a web page, probably a download error; download it again")

@@ -1,0 +1,57 @@
+"""The attention analysis, through training."""
+
+from functools import cached_property
+
+import torch
+from pytorch_lightning import Trainer
+
+from ganformer.callbacks.base import Periodic, Stage
+from ganformer.callbacks.run_logger import run_logger
+from ganformer.errors import require_positive
+from ganformer.inference.attention_analysis import count_attention, describe_attention
+from ganformer.lightning_modules.gan import GAN
+from ganformer.lightning_modules.ranks import own_share
+from ganformer.metrics.attention import AttentionStatistics
+from ganformer.predictors.base import Predictor
+from ganformer.predictors.roles import load_predictor
+
+
+class AttentionMaps(Periodic[GAN]):
+    """What `ganformer attention` shows. A StyleGAN2 has no attention, and is passed over.
+
+    Args:
+        every_kimg: Time between analyses; null turns them off.
+        parser: A parser, for correlations with parts of the face.
+        samples: Faces behind the statistics.
+    """
+
+    def __init__(self, every_kimg: float | None = 500, parser: str | None = None, samples: int = 500) -> None:
+        require_positive(samples=samples)
+        self.every_kimg, self.parser_name, self.samples = every_kimg, parser, samples
+
+    @cached_property
+    def parser(self) -> Predictor | None:
+        return None if self.parser_name in (None, "none") else load_predictor("parser", self.parser_name)
+
+    def rehearse(self, trainer: Trainer, gan: GAN) -> None:
+        if gan.generator.config.components:
+            self._count(trainer, gan, min(gan.sampling_batch * trainer.world_size, self.samples))
+
+    def measure(self, trainer: Trainer, gan: GAN, stage: Stage) -> None:
+        if not (gan.generator.config.components and self.every_kimg):
+            return
+        statistics = self._count(trainer, gan, self.samples)
+        if trainer.is_global_zero:
+            analysis, logger = describe_attention(gan.generator_ema, statistics, range(4)), run_logger(trainer)
+            logger.log_scalars(gan.kimg, {f"attention/{name}": value for name, value in analysis.summary.items()})
+            for name, picture in analysis.pictures.items():
+                logger.log_image(gan.kimg, f"attention/{name}", picture)
+            for name, table in analysis.tables.items():
+                logger.log_table(gan.kimg, f"attention/{name}", *table)
+
+    def _count(self, trainer: Trainer, gan: GAN, samples: int) -> AttentionStatistics:
+        parser = None if self.parser is None else self.parser.to(gan.device)
+        with torch.autocast(gan.device.type, enabled=False):
+            return count_attention(
+                gan.generator_ema, parser, own_share(samples), gan.sampling_batch, trainer.is_global_zero
+            )

@@ -1,0 +1,83 @@
+"""`ganformer attention`."""
+
+import re
+from pathlib import Path
+
+from ganformer.artifacts.folders import output_folder
+from ganformer.artifacts.tables import write_table
+from ganformer.artifacts.tensor_files import weights_hash
+from ganformer.errors import require, require_positive
+from ganformer.figures.sheets import save_png
+from ganformer.inference.attention_analysis import attention_maps, count_attention, describe_attention
+from ganformer.inference.loading import load_generator, trained_on_toy_faces
+from ganformer.inference.sampling import default_batch_size
+from ganformer.latents.seeds import parse_numbers
+from ganformer.predictors.roles import load_predictor
+from ganformer.progress import report
+
+MAX_SHOWN = 32
+
+
+def attention(
+    *,
+    ckpt_path: list[str],
+    out: Path,
+    parser: str | None = None,
+    samples: int = 1000,
+    seeds: str = "0-3",
+    batch_size: int | None = None,
+    device: str = "auto",
+) -> None:
+    """Draw a generator's attention and, with a parser, correlate its components with parts of the face.
+
+    Args:
+        ckpt_path: One checkpoint or run folder, or several to compare in one table.
+        out: The folder to write.
+        parser: segformer, a parser's run folder, a class path, or none. By default, toy for a generator of toy
+            faces and none for others.
+        samples: Faces behind the statistics.
+        seeds: The faces to draw; the first also gets its probability maps.
+        batch_size: Faces made at once.
+        device: auto, cpu, cuda or cuda:N.
+    """
+    shown = parse_numbers(seeds)
+    require(len(shown) <= MAX_SHOWN, f"at most {MAX_SHOWN} seeds can be drawn")
+    require_positive(samples=samples, batch_size=1 if batch_size is None else batch_size)
+    generators = [load_generator(path, device) for path in ckpt_path]
+    for generator in generators:
+        attention_maps(generator)
+    parser = parser or ("toy" if all(map(trained_on_toy_faces, ckpt_path)) else "none")
+    judge = None if parser == "none" else load_predictor("parser", parser, generators[0].device)
+    if judge is None:
+        report("With --parser, the components would also be correlated with parts of the face")
+    hashes = [weights_hash(generator.state_dict()) for generator in generators]
+    settings = {
+        "generators": hashes,
+        "parser": judge.record.name if judge else None,
+        "samples": samples,
+        "seeds": shown,
+    }
+
+    with output_folder(out, "attention analysis", settings):
+        rows = []
+        for number, (path, generator) in enumerate(zip(ckpt_path, generators, strict=True), start=1):
+            statistics = count_attention(generator, judge, range(samples), batch_size or default_batch_size(generator))
+            analysis = describe_attention(generator, statistics, shown)
+            folder = (
+                out
+                if len(generators) == 1
+                else out / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '_', path)[-40:].strip('_')}"
+            )
+            for name, picture in analysis.pictures.items():
+                save_png(picture, folder / f"{name}.png")
+            for name, table in analysis.tables.items():
+                write_table(folder / f"{name}.csv", *table)
+            shape = {
+                "checkpoint": path,
+                "components": generator.config.components,
+                "latent_dim": generator.config.latent_dim,
+            }
+            rows.append(shape | {name: round(value, 4) for name, value in analysis.summary.items()})
+            print(f"{path}: " + ", ".join(f"{name} {value:.3g}" for name, value in list(analysis.summary.items())[:4]))
+        write_table(out / "summary.csv", list(rows[0]), [list(row.values()) for row in rows])
+    print(f"Pictures and tables are in {out}")

@@ -1,0 +1,31 @@
+"""Moving a face to a standard place. Points are (x, y), from 0 to 1 between the image's edges."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+# Both eyes, the nose tip and both mouth corners: FFHQ's means at 512 px, and InsightFace's template at 112 px.
+_FFHQ = [[192.98, 239.95], [318.90, 240.19], [256.63, 314.02], [201.26, 371.41], [313.09, 371.15]]
+_ARCFACE = [[38.29, 51.70], [73.53, 51.50], [56.03, 71.74], [41.55, 92.37], [70.73, 92.20]]
+TEMPLATES = {"ffhq": (torch.tensor(_FFHQ) + 0.5) / 512, "arcface": (torch.tensor(_ARCFACE) + 0.5) / 112}
+
+
+def crop_transform(landmarks: Tensor, template: Tensor) -> Tensor:
+    """Where each point of the crop lies in the image, as [B, 2, 3].
+
+    It inverts the turn, zoom and shift that bring `landmarks` [B, 5, 2] closest to `template`.
+    """
+    found, wanted = (torch.view_as_complex(points.to(landmarks).contiguous()) for points in (landmarks, template))
+    centred = found - found.mean(-1, keepdim=True)
+    turn = centred.abs().square().sum(-1) / (centred.conj() * (wanted - wanted.mean())).sum(-1)
+    shift = found.mean(-1) - turn * wanted.mean()
+    return torch.stack([turn.real, -turn.imag, shift.real, turn.imag, turn.real, shift.imag], dim=-1).view(-1, 2, 3)
+
+
+def crop(images: Tensor, transform: Tensor, size: int) -> Tensor:
+    """Differentiable in the images. Large ones are sampled finely and then averaged, so that they do not alias."""
+    fineness = min(max(images.shape[-1] // size, 1), 8)
+    shift = 2 * transform[:, :, 2:] + transform[:, :, :2].sum(2, keepdim=True) - 1  # To coordinates from -1 to 1.
+    shape = [len(images), 3, size * fineness, size * fineness]
+    grid = F.affine_grid(torch.cat([transform[:, :, :2], shift], dim=2), shape, align_corners=False)
+    return F.avg_pool2d(F.grid_sample(images, grid, padding_mode="border", align_corners=False), fineness)

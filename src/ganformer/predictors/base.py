@@ -1,0 +1,35 @@
+"""What every judge of faces looks like."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from ganformer.imaging.parse_labels import IGNORED, LABEL_NAMES
+from ganformer.predictors.weights import WeightsRecord
+
+
+class Predictor(nn.Module, ABC):
+    """A frozen network that says something about faces. A subclass can be named wherever one is asked for.
+
+    Attributes:
+        record: Where its weights come from.
+        outputs: The names of its result's second axis; none for an embedding.
+    """
+
+    record: WeightsRecord
+    outputs: Sequence[str] = ()
+
+    @abstractmethod
+    def forward(self, images: Tensor) -> Tensor:
+        """From images [B, 3, H, W] in [-1, 1], of any size, to one of three results.
+
+        A parser gives probabilities [B, labels, H, W] of the 12 labels, with a 13th for what is ignored if it likes.
+        An identity predictor gives unit vectors [B, D]. The others give numbers or class probabilities [B, outputs].
+        """
+
+
+def parse(parser: Predictor, images: Tensor) -> Tensor:
+    """Labels [B, H, W]."""
+    labels = parser(images.clamp(-1, 1)).max(1).indices
+    return labels.masked_fill(labels >= len(LABEL_NAMES), IGNORED)

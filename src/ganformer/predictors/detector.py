@@ -1,0 +1,54 @@
+"""Faces and their five landmarks, from kornia's YuNet."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganformer.imaging.labelled_sets import LANDMARK_COLUMNS
+from ganformer.imaging.pixels import resize
+from ganformer.predictors.base import Predictor
+from ganformer.predictors.weights import WeightsRecord
+
+ANCHOR_SIZES, ANCHOR_STEPS, VARIANCES = [[10, 16, 24], [32, 48], [64, 96], [128, 192, 256]], [8, 16, 32, 64], [0.1, 0.2]
+PORTRAIT_SIZE, PORTRAIT_MARGIN = 128, 32
+
+
+class YuNet(Predictor):
+    """As a predictor, it gives the landmarks of a portrait's one face."""
+
+    record = WeightsRecord("yunet", "kornia/yunet", "yunet_final.pth", "BGR from 0 to 255", "BSD-3-Clause")
+    outputs = LANDMARK_COLUMNS
+
+    def __init__(self, weights: str | Path | None = None) -> None:
+        from kornia.models.yunet import YuNet as Network
+
+        super().__init__()
+        # kornia's FaceDetector insists on downloading, so its parts are used instead.
+        self.network = Network("test", pretrained=False)
+        with self.record.loading():
+            self.network.load_state_dict(torch.load(self.record.hub_file(weights), "cpu", weights_only=True))
+        self.eval().requires_grad_(False)
+
+    def candidates(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores [B, N] and points [B, N, 7, 2]: two corners of a box, then the landmarks, as shares of the image."""
+        from kornia.models.yunet.processors import PriorBox, decode
+
+        found = self.network((images.flip(1) + 1) * 127.5)
+        anchors = PriorBox(ANCHOR_SIZES, ANCHOR_STEPS, False, (images.shape[2], images.shape[3])).to(
+            images.device, images.dtype
+        )()
+        points = decode(found["loc"].flatten(0, 1), anchors.repeat(len(images), 1), VARIANCES)
+        return (found["conf"][..., 1] * found["iou"][..., 0].clamp(0, 1)).sqrt(), points.view(len(images), -1, 7, 2)
+
+    @torch.no_grad()
+    def portrait(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The score [B] and points [B, 7, 2] of the likeliest face. The margin is for a face that fills the image."""
+        scores, points = self.candidates(F.pad(resize(images, PORTRAIT_SIZE), [PORTRAIT_MARGIN] * 4))
+        score, best = scores.max(1)
+        padded = PORTRAIT_SIZE + 2 * PORTRAIT_MARGIN
+        return score, (points[torch.arange(len(images)), best] * padded - PORTRAIT_MARGIN) / PORTRAIT_SIZE
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.portrait(images)[1][:, 2:].flatten(1)

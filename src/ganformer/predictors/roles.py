@@ -1,0 +1,119 @@
+"""From a role and a name to a predictor."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+
+from ganformer.artifacts.checkpoints import PACKAGED
+from ganformer.errors import UserError, require
+from ganformer.imaging.labelled_sets import HAIR_COLUMNS, LANDMARK_COLUMNS
+from ganformer.imaging.parse_labels import LABEL_NAMES
+from ganformer.predictors.base import Predictor
+from ganformer.predictors.detector import YuNet
+from ganformer.predictors.head_model import EXPRESSION_COLUMNS, ThreeDDFA
+from ganformer.predictors.identity import ArcFace, Dlib
+from ganformer.predictors.parsing import HairColour, SegFormer, Shading
+from ganformer.predictors.trained import TrainedPredictor
+
+Role = Literal["parser", "landmarks", "identity", "smile", "expression", "pose", "age", "hair_colour", "illumination"]
+PUBLISHED: dict[str, Callable[[str | None], Predictor]] = {
+    "segformer": SegFormer,
+    "yunet": YuNet,
+    "arcface": ArcFace,
+    "dlib": Dlib,
+    "3ddfa": ThreeDDFA,
+}
+DEFAULTS: dict[Role, str] = {
+    "parser": "segformer",
+    "landmarks": "yunet",
+    "identity": "arcface",
+    "expression": "3ddfa",
+    "pose": "3ddfa",
+    "hair_colour": "segformer",
+    "illumination": "segformer",
+}
+# The outputs that can serve each role, in order of preference.
+COLUMNS: dict[Role, list[Sequence[str]]] = {
+    "landmarks": [LANDMARK_COLUMNS],
+    "smile": [["smile"], ["smiling"], ["happy"]],
+    "expression": [EXPRESSION_COLUMNS, ["smile"]],
+    "pose": [["yaw", "pitch", "roll"], ["yaw", "pitch"], ["yaw"]],
+    "age": [["age"]],
+    "hair_colour": [HAIR_COLUMNS],
+    "illumination": [["light", "brightness"]],
+}
+OPEN_ENDED = ("expression", "illumination")  # Any classes or coefficients will do.
+FROM_MASKS = {"hair_colour": HairColour, "illumination": Shading}
+
+
+class Columns(Predictor):
+    """Some of another predictor's outputs."""
+
+    def __init__(self, whole: Predictor, outputs: Sequence[str]) -> None:
+        super().__init__()
+        self.whole, self.record, self.outputs = whole, whole.record, outputs
+        self.indices = [list(whole.outputs).index(name) for name in outputs]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.whole(images)[:, self.indices]
+
+
+def load_predictor(role: Role, name: str | Path | None = None, device: str | torch.device = "cpu") -> Predictor:
+    """A frozen predictor for `role`.
+
+    Args:
+        role: What it must predict.
+        name: `toy`; a published network, optionally as NAME:FOLDER; a predictor's checkpoint or run folder; or the
+            class path of a `Predictor`, optionally as CLASS:ARGUMENT. By default, the published network for the role.
+        device: Where it runs.
+    """
+    require(role in get_args(Role), f"unknown role {role!r}; the roles are {', '.join(get_args(Role))}")
+    name = name or DEFAULTS.get(role)
+    require(
+        name,
+        f"no published network is set for {role}: train one with `ganformer fit -c predictor`, and name its run folder",
+    )
+    return _serving(role, _build(role, str(name)), str(name)).eval().requires_grad_(False).to(device)
+
+
+def is_class_path(name: str) -> bool:
+    return (
+        name not in ("toy", "none") and name.partition(":")[0] not in PUBLISHED and not Path(name).expanduser().exists()
+    )
+
+
+def _build(role: Role, name: str) -> Predictor:
+    if name == "toy":
+        kind = {"parser": "parser", "identity": "embedder"}.get(role, "regressor")
+        return TrainedPredictor(PACKAGED / f"toy-{kind}.ckpt")
+    head, _, argument = name.partition(":")
+    if head in PUBLISHED:
+        return PUBLISHED[head](argument or None)
+    if not is_class_path(name):
+        return TrainedPredictor(name)
+    module, _, class_name = head.rpartition(".")
+    try:
+        custom = getattr(import_module(module), class_name)
+    except (ImportError, AttributeError, ValueError, TypeError) as error:
+        raise UserError(f"{name} is not a file, a class ({error}), toy, or one of {', '.join(PUBLISHED)}") from error
+    require(
+        isinstance(custom, type) and issubclass(custom, Predictor), f"{head} is not a subclass of ganformer.Predictor"
+    )
+    return custom(argument) if argument else custom()
+
+
+def _serving(role: Role, predictor: Predictor, name: str) -> Predictor:
+    outputs = list(predictor.outputs)
+    parses = outputs[: len(LABEL_NAMES)] == LABEL_NAMES
+    if parses and role in FROM_MASKS:
+        return FROM_MASKS[role](predictor)
+    for columns in COLUMNS.get(role, []):
+        if set(columns) <= set(outputs):
+            return Columns(predictor, columns)
+    fits = {"parser": parses, "identity": not outputs}.get(role, role in OPEN_ENDED and outputs and not parses)
+    require(fits, f"{name} cannot serve as {role}: it gives {', '.join(outputs) or 'an embedding'}")
+    return predictor
