@@ -1,21 +1,20 @@
 """How close generated images are to real ones."""
 
-import hashlib
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Literal, cast
 
 import numpy as np
-import platformdirs
 import torch
 from pytorch_lightning import Trainer
 from torch import Tensor
 
-from ganformer.artifacts.tensor_files import load_tensors, save_tensors, weights_hash
+from ganformer.artifacts.cache import read_cache, write_cache
+from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.callbacks.base import Periodic, Stage
 from ganformer.callbacks.run_logger import run_logger
 from ganformer.datamodules.images import ImageData
-from ganformer.errors import UserError, require
+from ganformer.errors import require
 from ganformer.imaging.image_sets import ImageSet
 from ganformer.imaging.pixels import to_uint8
 from ganformer.inference.sampling import map_seeds, path_steepness, seed_batches
@@ -24,7 +23,7 @@ from ganformer.lightning_modules.ranks import join_shares, own_share
 from ganformer.metrics import distribution
 from ganformer.predictors.extractors import Extractor, load_extractor
 from ganformer.predictors.perceptual import Lpips
-from ganformer.progress import progress_bar, report
+from ganformer.progress import progress_bar
 
 MetricName = Literal["fid", "kid", "precision", "recall", "is", "ppl"]
 COMPARISONS: dict[str, Callable[[Tensor, Tensor], float]] = {
@@ -149,14 +148,7 @@ class Quality(Periodic[GAN]):
             extractor.name,
             weights_hash(extractor.state_dict()),
         )
-        path = (
-            platformdirs.user_cache_path("ganformer")
-            / f"{hashlib.sha256(ascii(key).encode()).hexdigest()[:24]}.features"
-        )
-        try:
-            features = load_tensors(path, "features")["features"]
-        except UserError:
-            features = torch.empty(0)
+        features = (read_cache(key) or {"features": torch.empty(0)})["features"]
         if not trainer.strategy.broadcast(len(features)):
             own = chosen[own_share(len(chosen))].tolist()
             count = extractor.feature_count
@@ -165,8 +157,5 @@ class Quality(Periodic[GAN]):
             features = self._collect(trainer, gan, "Real features", len(own), count, parts)
             require(len(features) >= 2, f"quality needs at least 2 readable images in {data.path}")
             if trainer.is_global_zero:
-                try:
-                    save_tensors(path, "features", {"features": features.clone()})
-                except OSError as error:  # A cache is not worth a training run.
-                    report(f"Real features were not cached: {error}")
+                write_cache(key, {"features": features})
         return features

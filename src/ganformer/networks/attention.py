@@ -6,14 +6,13 @@ Probabilities are laid out as [B, heads * m, n], which keeps the softmax vectori
 """
 
 import math
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ganformer.networks.config import AttentionConfig
-from ganformer.networks.layers import Dense
+from ganformer.networks.layers import Dense, MeanSquare
 
 EPSILON = 1e-8
 
@@ -106,7 +105,7 @@ class Attention(nn.Module):
             values, shift_values = values.chunk(2, dim=2)
             shift = weights.mT @ shift_values
         if norm != "none":
-            inverse_rms = (_MeanSquare.apply(tokens, axis) + EPSILON).rsqrt().to(tokens.dtype)
+            inverse_rms = (MeanSquare.apply(tokens, axis) + EPSILON).rsqrt().to(tokens.dtype)
             weights, values = (weights, values * inverse_rms) if axis == 1 else (weights * inverse_rms.mT, values)
         return tokens, weights.mT @ values, shift, probabilities
 
@@ -183,20 +182,6 @@ class Attention(nn.Module):
 
     def _own_head(self, keys: Tensor) -> Tensor:
         return self._spread(self._diagonal(keys))
-
-
-class _MeanSquare(torch.autograd.Function):
-    """One pass over the tokens each way, where `square().mean()` takes two forwards and four backwards."""
-
-    @staticmethod
-    def forward(ctx: Any, tokens: Tensor, axis: int) -> Tensor:
-        ctx.save_for_backward(tokens)
-        ctx.count = tokens.shape[axis]
-        return torch.linalg.vector_norm(tokens, dim=axis, keepdim=True).square() / ctx.count
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        return ctx.saved_tensors[0] * (grad * (2 / ctx.count)), None
 
 
 def _pool(weights: Tensor, tokens: Tensor, positions: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

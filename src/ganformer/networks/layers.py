@@ -5,6 +5,7 @@ activation's gain goes into the weights too, and saves a pass over the features.
 """
 
 import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -34,6 +35,20 @@ def as_tokens(x: Tensor) -> Tensor:
 
 def as_map(tokens: Tensor, size: int) -> Tensor:
     return tokens.unflatten(1, (size, size)).permute(0, 3, 1, 2)
+
+
+class MeanSquare(torch.autograd.Function):
+    """One pass over the tokens each way, where `square().mean()` takes two forwards and four backwards."""
+
+    @staticmethod
+    def forward(ctx: Any, tokens: Tensor, axis: int) -> Tensor:
+        ctx.save_for_backward(tokens)
+        ctx.count = tokens.shape[axis]
+        return torch.linalg.vector_norm(tokens, dim=axis, keepdim=True).square() / ctx.count
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return ctx.saved_tensors[0] * (grad * (2 / ctx.count)), None
 
 
 class Dense(nn.Module):

@@ -1,5 +1,6 @@
 """LPIPS-VGG, split into features and distance so that a target's features are computed once."""
 
+import copy
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ganformer.networks.layers import MeanSquare
 from ganformer.predictors.weights import WeightsRecord
 
 VGG16 = WeightsRecord(
@@ -41,22 +43,42 @@ class Lpips(nn.Module):
         """The distance [B] between images in [-1, 1]."""
         return self.distance(self.features(first), self.features(second))
 
-    def features(self, images: Tensor) -> list[Tensor]:
-        """Unit-length features [B, H, W, C] of each stage."""
+    def in_precision(self, dtype: torch.dtype) -> "Lpips":
+        """A version whose VGG runs in `dtype`."""
+        if dtype == self.dtype:
+            return self
+        other = copy.deepcopy(self)
+        other.stages.to(dtype)
+        return other
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return next(self.stages.parameters()).dtype
+
+    def features(self, images: Tensor, stages: int | None = None) -> list[Tensor]:
+        """Unit-length features [B, H, W, C] of the first `stages` stages, or of all."""
         if images.shape[-1] > MAX_SIZE:
             images = F.adaptive_avg_pool2d(images, MAX_SIZE)
-        x = ((images - self.shift) / self.scale).contiguous(memory_format=torch.channels_last)
+        x = ((images - self.shift) / self.scale).to(self.dtype, memory_format=torch.channels_last)
         features = []
-        for stage in self.stages:
+        for stage in list(self.stages)[:stages]:
             x = stage(x)
             pixels = x.permute(0, 2, 3, 1)
-            features.append(pixels * (pixels.square().sum(3, keepdim=True) + 1e-20).rsqrt())
+            features.append(pixels * (MeanSquare.apply(pixels, 3) * pixels.shape[3] + 1e-20).rsqrt())
         return features
 
-    def distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
+    def random_projection(self, images: Tensor, random: torch.Generator) -> Tensor:
+        """The features along a random direction, weighted so that its expected squared change is LPIPS."""
         terms = [
-            ((a - b).square().mean((1, 2)) * head).sum(1) for a, b, head in zip(first, second, self.heads, strict=False)
+            (level * torch.randn(level.shape, generator=random, device=level.device) * head.sqrt()).sum()
+            / level.shape[1]
+            for level, head in zip(self.features(images), self.heads, strict=True)
         ]
+        return torch.stack(terms).sum()
+
+    def distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
+        squares = (MeanSquare.apply((a - b).flatten(1, 2), 1)[:, 0] for a, b in zip(first, second, strict=False))
+        terms = [square.float() @ head for square, head in zip(squares, self.heads, strict=False)]
         return torch.stack(terms).sum(0)
 
 

@@ -1,0 +1,216 @@
+"""Finds the latents whose faces look like given images."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from ganformer.errors import require, require_positive
+from ganformer.inference.calibration import Calibration, calibrate, mapped_sample
+from ganformer.latents.gaussian import Gaussian
+from ganformer.losses import projection as losses
+from ganformer.networks.generator import Generator
+from ganformer.predictors.base import Predictor
+from ganformer.predictors.perceptual import Lpips
+
+NOISE_PENALTY = 1e5
+COARSE_STAGES = 2
+
+
+@dataclass
+class Method:
+    """How a latent is searched for.
+
+    Args:
+        space: One latent for all layers, or one for each.
+        steps: Steps of Adam.
+        lr: Its peak learning rate.
+        betas: Its decays.
+        ramp_up: The share of the steps over which the rate rises.
+        ramp_down: The share over which it falls.
+        calibrated: Search in whitened coordinates, scaled to LPIPS' curvature, from a linear encoder's guess.
+            Otherwise, search W itself from its mean.
+        prior: `radius` keeps the Mahalanobis distance within that of a typical generated face. The others add the
+            distance to the loss, on one of the thesis's schedules.
+        radius: A factor on that typical distance.
+        prior_weight: The thesis's a_w, for the scheduled priors.
+        prior_offset: The thesis's b, for the linear schedule.
+        latent_noise: The noise on the latent at the start, in units of W's spread; it is gone after 75% of the steps.
+        noise_maps: Optimise the generator's noise maps too, with StyleGAN2's regulariser.
+        coarse_share: The share of the steps that use only LPIPS' first two stages, and the pixels.
+        identity_weight: The weight of 1 - cosine under the identity predictor.
+        from_neutral: Start each of an identity's photos from the projection of its neutral one.
+    """
+
+    space: Literal["w", "w+"] = "w"
+    steps: int = 60
+    lr: float = 1.0
+    betas: tuple[float, float] = (0.8, 0.95)
+    ramp_up: float = 0.0
+    ramp_down: float = 1.0
+    calibrated: bool = True
+    prior: Literal["radius", "linear", "quadratic_increase", "quadratic_curve", "none"] = "radius"
+    radius: float = 1.0
+    prior_weight: float = 0.1
+    prior_offset: float = 0.0
+    latent_noise: float = 0.0
+    noise_maps: bool = False
+    coarse_share: float = 0.0
+    identity_weight: float = 0.0
+    from_neutral: bool = False
+
+    def __post_init__(self) -> None:
+        require_positive(steps=self.steps, lr=self.lr, radius=self.radius, ramp_down=self.ramp_down)
+        require(all(0 <= beta < 1 for beta in self.betas), "betas must be in [0, 1)")
+        require(self.calibrated or self.prior != "radius", "the radius prior needs the calibrated search")
+
+
+@dataclass
+class Projected:
+    """A batch of results; `noise` is None where the generator's constant noise was kept."""
+
+    w: Tensor
+    noise: list[Tensor] | None
+    images: Tensor
+    lpips: Tensor
+    mahalanobis: Tensor
+
+
+class Projector:
+    """`dtype` is the precision of the search; the results are always rendered and scored in float32."""
+
+    def __init__(
+        self,
+        generator: Generator,
+        lpips: Lpips,
+        method: Method,
+        identity: Predictor | None = None,
+        dtype: torch.dtype = torch.float32,
+        visible: bool = True,
+    ) -> None:
+        require(identity is not None or not method.identity_weight, "identity_weight needs an identity predictor")
+        self.generator, self.lpips, self.method, self.identity = generator, lpips, method, identity
+        self.dtype, self.visible, self.search_lpips = dtype, visible, lpips.in_precision(dtype)
+        w = mapped_sample(generator)
+        self.prior = Gaussian.fit(w)
+        self.typical_distance = float(self.prior.distance(w).mean())
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return calibrate(self.generator, self.prior, self.search_lpips, self.dtype, self.visible)
+
+    def project(self, targets: Tensor, seeds: list[int], start: Tensor | None = None) -> Projected:
+        """Images [B, 3, H, W] in [-1, 1]. Each has its own seed, so its result does not depend on its batch."""
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(targets.device.type, enabled=False):
+            targets = targets.clone()
+            w, noise = self._search(targets, [torch.Generator().manual_seed(seed) for seed in seeds], start)
+            with torch.no_grad():
+                images = self.generator.synthesize(w, noise or "constant").clamp(-1, 1)
+                return Projected(w, noise or None, images, self.lpips(images, targets), self.prior.distance(w))
+
+    def _search(
+        self, targets: Tensor, streams: list[torch.Generator], start: Tensor | None
+    ) -> tuple[Tensor, list[Tensor]]:
+        method, generator, lpips = self.method, self.generator, self.search_lpips
+
+        def normal(*shape: int) -> Tensor:
+            return torch.stack([torch.randn(shape, generator=stream) for stream in streams]).to(targets.device)
+
+        x = self._starting_point(targets, start).requires_grad_()
+        sizes = generator.synthesis.noise_sizes if method.noise_maps and generator.config.noise else []
+        noise = [normal(size, size).requires_grad_() for size in sizes]
+        noise_optimizer = torch.optim.Adam(noise, fused=True) if noise else None
+        adam = _Adam(method.betas, self._step_scales())
+        with torch.no_grad():
+            target_features = lpips.features(targets)
+            person = self.identity(targets) if self.identity and method.identity_weight else None
+
+        for step in range(method.steps):
+            w = self._to_w(x)
+            jitter = method.latent_noise * self.prior.scales.norm() * max(1 - step / method.steps / 0.75, 0) ** 2
+            images = generator.synthesize(
+                w + jitter * normal(*w.shape[1:]) if method.latent_noise else w, noise or "constant", self.dtype
+            )
+            if step < method.coarse_share * method.steps:
+                loss = lpips.distance(lpips.features(images, COARSE_STAGES), target_features) + (
+                    images - targets
+                ).square().mean((1, 2, 3))
+            else:
+                loss = lpips.distance(lpips.features(images), target_features)
+            if method.prior not in ("radius", "none"):
+                factor = losses.prior_factor(method.prior, step, method.steps, method.prior_offset)
+                loss = loss + method.prior_weight * factor * self.prior.distance(w)
+            if noise:
+                loss = loss + NOISE_PENALTY * losses.noise_correlation(noise)
+            if self.identity and person is not None:
+                likeness = (self.identity(images) * person).sum(1)
+                require(
+                    likeness.requires_grad,
+                    f"{self.identity.record.name} has no gradients, so identity_weight cannot use it",
+                )
+                loss = loss + method.identity_weight * (1 - likeness)
+            loss.sum().backward()
+
+            rate = losses.rate_factor(step, method.steps, method.ramp_up, method.ramp_down)
+            with torch.no_grad():
+                step_sizes = adam.step(x, method.lr * rate)
+                if method.prior == "radius":
+                    radius = method.radius * self.typical_distance * (x[0].numel() / x.shape[-1]) ** 0.5
+                    x.copy_(losses.pull_into_ball(x.flatten(1), step_sizes.flatten(1), radius).view_as(x))
+                if noise_optimizer:
+                    _step_noise(noise_optimizer, noise, 0.1 * rate)
+        return self._to_w(x.detach()), [level.detach() for level in noise]
+
+    def _starting_point(self, targets: Tensor, start: Tensor | None) -> Tensor:
+        """The variable of the search: [B, k * d] for W, and [B, styles, k * d] for W+."""
+        if self.method.calibrated:
+            x = (
+                self.calibration.encode(targets) if start is None else self.prior.whiten(start)
+            ) @ self.calibration.basis
+        else:
+            x = (self.prior.mean.expand(len(targets), -1, -1) if start is None else start).flatten(-2)
+        if self.method.space == "w+" and x.ndim == 2:
+            x = x[:, None].expand(-1, self.generator.style_count, -1)
+        return x.clone()
+
+    def _to_w(self, x: Tensor) -> Tensor:
+        return (
+            self.prior.colour(x @ self.calibration.basis.T)
+            if self.method.calibrated
+            else x.unflatten(-1, self.prior.mean.shape)
+        )
+
+    def _step_scales(self) -> Tensor | float:
+        if not self.method.calibrated:
+            return 1.0
+        curvature = self.calibration.curvature
+        return (1 + curvature / (curvature.mean() + 1e-30)).rsqrt()
+
+
+class _Adam:
+    """Adam with a learning rate for each coordinate. It tells its step sizes, which the prior needs."""
+
+    def __init__(self, betas: tuple[float, float], scales: Tensor | float) -> None:
+        self.betas, self.scales, self.count = betas, scales, 0
+        self.mean = self.square = torch.zeros(())
+
+    def step(self, x: Tensor, rate: float) -> Tensor:
+        assert x.grad is not None
+        (first, second), gradient, x.grad = self.betas, x.grad, None
+        self.count += 1
+        self.mean = first * self.mean + (1 - first) * gradient
+        self.square = second * self.square + (1 - second) * gradient.square()
+        step_sizes = rate * self.scales / ((self.square / (1 - second**self.count)).sqrt() + 1e-8)
+        x -= step_sizes * self.mean / (1 - first**self.count)
+        return step_sizes
+
+
+def _step_noise(optimizer: torch.optim.Optimizer, maps: list[Tensor], rate: float) -> None:
+    optimizer.param_groups[0]["lr"] = rate
+    optimizer.step()
+    optimizer.zero_grad()
+    for noise in maps:
+        noise -= noise.mean((1, 2), keepdim=True)
+        noise *= noise.square().mean((1, 2), keepdim=True).rsqrt()
