@@ -23,6 +23,10 @@ COMMANDS = {
     "generate": ("generate:generate", "make images, grids, interpolations and mixing sheets"),
     "attention": ("attention:attention", "draw the attention, and correlate it with parts of the face"),
     "segment": ("segment:segment", "fit a segmenter, so that generated faces come with masks"),
+    "project": ("project:project", "find the latents of real photos"),
+    "predict": ("project:project", "Lightning's name for project"),
+    "explore": ("explore:explore", "show the latent space, and projections in it"),
+    "sweep": ("sweep:sweep", "compare projection priors on generated faces"),
 }
 
 

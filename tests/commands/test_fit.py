@@ -8,7 +8,7 @@ from ganformer import load_generator
 from ganformer.artifacts.atomic import exclusive_folder
 from ganformer.callbacks.run_logger import read_metrics
 from ganformer.commands.fit import _parse
-from ganformer.commands.presets import preset_names
+from ganformer.commands.presets import config_file, preset_names
 from ganformer.losses import adversarial
 from tests.support import CPU, checkpoint_of, ganformer, refusal, write_photos
 
@@ -170,7 +170,7 @@ def test_fine_tuning_starts_a_new_run_from_the_averaged_weights(smoke_run, tmp_p
     )
 
 
-@pytest.mark.parametrize("preset", [name for name in preset_names() if "predictor" not in name])
+@pytest.mark.parametrize("preset", [name for name in preset_names() if "task:" not in config_file(name).read_text()])
 def test_every_preset_trains(preset, tmp_path):
     narrow = [f"--model.{network}.channel_max=8" for network in ("generator", "discriminator")]
     short = [

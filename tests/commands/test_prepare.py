@@ -25,7 +25,7 @@ def test_a_messy_folder_and_its_zip_give_the_same_images(tmp_path):
         output = ganformer("prepare", path, "--out", tmp_path / name, "--resolution", 16)
         assert "Skipping broken.jpg" in output
         assert "5 images" in output
-        assert "1 unreadable" in output
+        assert "1 skipped" in output
         rows = manifest(tmp_path / name)
         assert list(rows) == ["000.png", "001.png", "'=cmd.png", "broken.jpg", "sub/000.png", "sub/WIDE.JPG"]
         results.append([pixels(tmp_path / name / row["file"]).tolist() for row in rows.values() if not row["problem"]])

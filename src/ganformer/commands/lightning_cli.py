@@ -57,6 +57,7 @@ QUIETED = (
     "(?s).*(instantiate_classes|one JsonargparseDeprecationWarning)",  # Lightning's call, not ours.
     ".*module\\(s\\) in eval mode at the start of training",
     ".*resuming from a checkpoint that ended before the epoch ended",
+    ".*predict returned None",
     ".*GPU available but not used",
     ".*`isinstance\\(treespec, LeafSpec\\)` is deprecated",
     ".*The `srun` command is available",
@@ -118,29 +119,42 @@ def trainer_defaults() -> dict[str, Any]:
     }
 
 
-class TaskCLI(LightningCLI):
-    """Builds the model, data, callbacks and trainer, and runs nothing."""
+class BuildingCLI(LightningCLI):
+    """Builds the module, data, callbacks and trainer, and runs nothing."""
 
-    def __init__(self, command: str, description: str, task: str, arguments: list[str]) -> None:
+    def __init__(
+        self, module: type, data: type, command: str, description: str, arguments: list[str], trainer: dict[str, Any]
+    ) -> None:
         for message in QUIETED:
             warnings.filterwarnings("ignore", message)
         for name in ("pytorch_lightning", "lightning_fabric"):
             logging.getLogger(name).setLevel(logging.WARNING)
-        require(task in TASKS, f"task must be one of {', '.join(TASKS)}, not {task!r}")
-        self.command, self.task_name, self.task = command, task, TASKS[task]
-        parser = {"prog": f"ganformer {command}", "description": description, "exit_on_error": False}
         super().__init__(
-            self.task.module,
-            self.task.data,
+            module,
+            data,
             save_config_callback=None,
-            trainer_defaults=trainer_defaults() | ({"limit_val_batches": 0} if command == "fit" else {}),
+            trainer_defaults=trainer_defaults() | trainer,
             seed_everything_default=False,
-            parser_kwargs=parser,
+            parser_kwargs={"prog": f"ganformer {command}", "description": description, "exit_on_error": False},
             args=arguments,
             run=False,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
         )
+
+    def _set_seed(self) -> None:
+        """Modules and data derive their random numbers from their own seed, step by step."""
+
+
+class TaskCLI(BuildingCLI):
+    """For `fit`, `validate` and `test`."""
+
+    def __init__(self, command: str, description: str, task: str, arguments: list[str]) -> None:
+        require(task != "projection", "that config is for `ganformer project`")
+        require(task in TASKS, f"task must be one of {', '.join(TASKS)}, not {task!r}")
+        self.command, self.task_name, self.task = command, task, TASKS[task]
+        trainer = {"limit_val_batches": 0} if command == "fit" else {}
+        super().__init__(self.task.module, self.task.data, command, description, arguments, trainer)
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.epilog = f"-c also takes a preset: {', '.join(preset_names())}."
@@ -165,9 +179,6 @@ class TaskCLI(LightningCLI):
             parser.link_arguments("seed", f"{group}.seed")
         for network in NETWORKS if self.task.module is GAN else ():
             parser.link_arguments("data.resolution", f"model.{network}.resolution")
-
-    def _set_seed(self) -> None:
-        """The model and the data derive their random numbers from --seed, step by step."""
 
     def settings(self) -> dict[str, Any]:
         """Everything that `validate`, or a resume, needs to rebuild this run."""

@@ -5,6 +5,9 @@ import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from PIL import Image
 
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
@@ -18,13 +21,23 @@ PREPARED_NAME = re.compile(r".*-[0-9a-f]{12}\.png")
 MAX_RESOLUTION = 4096
 
 
-def prepare(source: Path, *, out: Path, resolution: int = 256, workers: int | None = None) -> None:
+def prepare(
+    source: Path,
+    *,
+    out: Path,
+    resolution: int = 256,
+    align: Literal["ffhq", "arcface", "none"] = "none",
+    detector_weights: str | None = None,
+    workers: int | None = None,
+) -> None:
     """Write a folder or zip of photos as upright, square, 8-bit PNGs, with a manifest. A rerun does only what is new.
 
     Args:
         source: The folder or zip.
         out: The folder to write.
         resolution: The size of the PNGs.
+        align: Find the largest face, and move it to this template. A photo with no face is skipped.
+        detector_weights: A folder with YuNet's weights, instead of a download.
         workers: Images worked on at once; by default one per core.
     """
     require_positive(resolution=resolution, workers=1 if workers is None else workers)
@@ -33,36 +46,56 @@ def prepare(source: Path, *, out: Path, resolution: int = 256, workers: int | No
     files = ImageCollection(source)
     targets = {name: _target(name, version) for name, version in files.versions.items()}
 
-    def convert(name: str) -> str:
-        """Returns what is wrong with the file, if anything."""
-        try:
-            if not (out / targets[name]).exists():
-                save_png(centre_square(files.read(name, resolution), resolution), out / targets[name])
-        except UnreadableImage as error:
-            return str(error)
-        return ""
+    aligner = None if align == "none" else _aligner(align, resolution, detector_weights)
 
-    with output_folder(out, "prepared images", {"source": str(source.resolve()), "resolution": resolution}):
+    def convert(name: str) -> tuple[str, str]:
+        """Returns the number of faces, if they were looked for, and what is wrong with the file, if anything."""
+        target = out / targets[name]
+        try:
+            if target.exists() and aligner:
+                with Image.open(target) as done:
+                    return done.info["faces"], ""
+            if aligner:
+                aligned = aligner(files.read(name))
+                save_png(aligned.image, target, {"faces": str(aligned.faces)})  # So that a rerun's manifest knows it.
+                return str(aligned.faces), ""
+            if not target.exists():
+                save_png(centre_square(files.read(name, resolution), resolution), target)
+        except UnreadableImage as error:
+            return "", str(error)
+        return "", ""
+
+    with output_folder(
+        out, "prepared images", {"source": str(source.resolve()), "resolution": resolution, "align": align}
+    ):
         rows = []
         # Pillow releases the interpreter lock while it decodes, resizes and compresses, so threads suffice.
         pool = ThreadPoolExecutor(workers or os.cpu_count())
         try:
             with progress_bar("Preparing", len(files)) as bar:
-                for name, problem in zip(files.names, pool.map(convert, files.names), strict=True):
+                for name, (faces, problem) in zip(files.names, pool.map(convert, files.names), strict=True):
                     if problem:
                         report(f"Skipping {name}: {problem}")
-                    rows.append(("" if problem else targets[name], name, problem))
+                    rows.append(("" if problem else targets[name], name, faces, problem))
                     bar.update()
         finally:
             pool.shutdown(cancel_futures=True)
-        write_table(out / "manifest.csv", ("file", "source", "problem"), rows)
+        write_table(out / "manifest.csv", ("file", "source", "faces", "problem"), rows)
         failed = sum(bool(problem) for *_, problem in rows)
-        require(failed < len(rows), f"none of the {failed} images in {source} can be read")
+        require(failed < len(rows), f"none of the {failed} images in {source} can be used")
         removed = _remove_outdated(out, set(targets.values()))
     print(
-        f"{len(rows) - failed:,} images in {out}; {failed:,} unreadable"
+        f"{len(rows) - failed:,} images in {out}; {failed:,} skipped"
         + f"; {removed:,} outdated removed" * bool(removed)
     )
+
+
+def _aligner(template: str, resolution: int, weights: str | None) -> Any:
+    # Only alignment needs torch, which takes seconds to import.
+    from ganformer.imaging.alignment import TEMPLATES
+    from ganformer.predictors.aligner import Aligner, Framing
+
+    return Aligner(Framing(TEMPLATES[template]), resolution, weights)
 
 
 def _target(name: str, version: str) -> str:

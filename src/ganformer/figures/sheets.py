@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 
 from ganformer.artifacts.atomic import atomic_file
 
@@ -39,7 +39,12 @@ def cross_table(row_heads: np.ndarray, column_heads: np.ndarray, cells: np.ndarr
     return grid(np.concatenate([top, *body]), columns=len(top))
 
 
-def save_png(image: Image.Image | np.ndarray, path: Path) -> None:
+def save_png(image: Image.Image | np.ndarray, path: Path, notes: dict[str, str] | None = None) -> None:
+    info = PngImagePlugin.PngInfo()
+    for name, text in (notes or {}).items():
+        info.add_text(name, text)
     with atomic_file(path) as file:
         # Level 1 writes several times faster than the default, and photographs come out barely larger.
-        (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(file, "PNG", compress_level=1)
+        (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(
+            file, "PNG", compress_level=1, pnginfo=info
+        )

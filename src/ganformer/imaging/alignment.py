@@ -22,9 +22,9 @@ def crop_transform(landmarks: Tensor, template: Tensor) -> Tensor:
     return torch.stack([turn.real, -turn.imag, shift.real, turn.imag, turn.real, shift.imag], dim=-1).view(-1, 2, 3)
 
 
-def crop(images: Tensor, transform: Tensor, size: int) -> Tensor:
-    """Differentiable in the images. Large ones are sampled finely and then averaged, so that they do not alias."""
-    fineness = min(max(images.shape[-1] // size, 1), 8)
+def crop(images: Tensor, transform: Tensor, size: int, fineness: int | None = None) -> Tensor:
+    """Differentiable in the images. Each pixel averages `fineness` squared samples, so that it does not alias."""
+    fineness = fineness or min(max(images.shape[-1] // size, 1), 8)
     shift = 2 * transform[:, :, 2:] + transform[:, :, :2].sum(2, keepdim=True) - 1  # To coordinates from -1 to 1.
     shape = [len(images), 3, size * fineness, size * fineness]
     grid = F.affine_grid(torch.cat([transform[:, :, :2], shift], dim=2), shape, align_corners=False)

@@ -1,5 +1,6 @@
 """Finds the latents whose faces look like given images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -46,8 +47,8 @@ class Method:
 
     space: Literal["w", "w+"] = "w"
     steps: int = 60
-    lr: float = 1.0
-    betas: tuple[float, float] = (0.8, 0.95)
+    lr: float = 2.5
+    betas: tuple[float, float] = (0.5, 0.97)
     ramp_up: float = 0.0
     ramp_down: float = 1.0
     calibrated: bool = True
@@ -78,6 +79,18 @@ class Projected:
     mahalanobis: Tensor
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
+    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def projection_batch_size(generator: Generator) -> int:
+    """On the CPU, more pixels than this at once fall out of the cache; on a GPU, they take several GB."""
+    pixels = 2**19 if generator.device.type == "cuda" else 2**15
+    return min(max(pixels // generator.config.resolution**2, 1), 128)
+
+
 class Projector:
     """`dtype` is the precision of the search; the results are always rendered and scored in float32."""
 
@@ -101,24 +114,24 @@ class Projector:
     def calibration(self) -> Calibration:
         return calibrate(self.generator, self.prior, self.search_lpips, self.dtype, self.visible)
 
-    def project(self, targets: Tensor, seeds: list[int], start: Tensor | None = None) -> Projected:
-        """Images [B, 3, H, W] in [-1, 1]. Each has its own seed, so its result does not depend on its batch."""
+    def project(self, targets: Tensor, seeds: list[int], starts: Sequence[Tensor | None] = ()) -> Projected:
+        """Images [B, 3, H, W] in [-1, 1]. Each has its own seed, so that its batch does not matter, and may have a start."""
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(targets.device.type, enabled=False):
             targets = targets.clone()
-            w, noise = self._search(targets, [torch.Generator().manual_seed(seed) for seed in seeds], start)
+            w, noise = self._search(targets, [torch.Generator().manual_seed(seed) for seed in seeds], starts)
             with torch.no_grad():
                 images = self.generator.synthesize(w, noise or "constant").clamp(-1, 1)
                 return Projected(w, noise or None, images, self.lpips(images, targets), self.prior.distance(w))
 
     def _search(
-        self, targets: Tensor, streams: list[torch.Generator], start: Tensor | None
+        self, targets: Tensor, streams: list[torch.Generator], starts: Sequence[Tensor | None]
     ) -> tuple[Tensor, list[Tensor]]:
         method, generator, lpips = self.method, self.generator, self.search_lpips
 
         def normal(*shape: int) -> Tensor:
             return torch.stack([torch.randn(shape, generator=stream) for stream in streams]).to(targets.device)
 
-        x = self._starting_point(targets, start).requires_grad_()
+        x = self._starting_point(targets, starts).requires_grad_()
         sizes = generator.synthesis.noise_sizes if method.noise_maps and generator.config.noise else []
         noise = [normal(size, size).requires_grad_() for size in sizes]
         noise_optimizer = torch.optim.Adam(noise, fused=True) if noise else None
@@ -163,17 +176,19 @@ class Projector:
                     _step_noise(noise_optimizer, noise, 0.1 * rate)
         return self._to_w(x.detach()), [level.detach() for level in noise]
 
-    def _starting_point(self, targets: Tensor, start: Tensor | None) -> Tensor:
+    def _starting_point(self, targets: Tensor, starts: Sequence[Tensor | None]) -> Tensor:
         """The variable of the search: [B, k * d] for W, and [B, styles, k * d] for W+."""
-        if self.method.calibrated:
-            x = (
-                self.calibration.encode(targets) if start is None else self.prior.whiten(start)
-            ) @ self.calibration.basis
-        else:
-            x = (self.prior.mean.expand(len(targets), -1, -1) if start is None else start).flatten(-2)
-        if self.method.space == "w+" and x.ndim == 2:
-            x = x[:, None].expand(-1, self.generator.style_count, -1)
-        return x.clone()
+        calibrated = self.method.calibrated
+        x = (
+            self.calibration.encode(targets) @ self.calibration.basis
+            if calibrated
+            else self.prior.mean.flatten().expand(len(targets), -1)
+        )
+        x = (x[:, None].expand(-1, self.generator.style_count, -1) if self.method.space == "w+" else x).clone()
+        for index, start in enumerate(starts):
+            if start is not None:
+                x[index] = self.prior.whiten(start.to(x)) @ self.calibration.basis if calibrated else start.flatten(-2)
+        return x
 
     def _to_w(self, x: Tensor) -> Tensor:
         return (

@@ -1,0 +1,99 @@
+"""Finds the face in a photo, and brings it to a template."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+from torchvision.ops import nms
+
+from ganformer.imaging.alignment import crop, crop_transform
+from ganformer.imaging.decoding import UnreadableImage
+from ganformer.imaging.pixels import from_arrays, to_arrays
+from ganformer.predictors.detector import YuNet
+
+CONFIDENCE = 0.6
+SEARCH_SIZES = (256, 1024)  # The longer side. The first suits a portrait, and the second a small face in a scene.
+MARGIN = 32
+
+
+@dataclass
+class Framing:
+    """Where a generator's faces lie.
+
+    Attributes:
+        template: The five landmarks [5, 2].
+        slack: A square photo whose landmarks are this close to the template, on average, is framed already.
+    """
+
+    template: Tensor
+    slack: float = 0.0
+
+
+@dataclass
+class Aligned:
+    image: np.ndarray
+    faces: int
+
+
+class Aligner:
+    def __init__(self, framing: Framing, resolution: int, weights: str | Path | None = None) -> None:
+        self.framing, self.resolution, self.detector = framing, resolution, YuNet(weights)
+
+    @torch.no_grad()
+    def __call__(self, photo: Image.Image) -> Aligned:
+        """The largest face, as uint8 [H, W, 3], and how many there were."""
+        faces = self.find(photo)
+        if not len(faces):
+            raise UnreadableImage("no face found")
+        points = faces[(faces[:, 1] - faces[:, 0]).prod(1).argmax()]
+        # A second look, at a crop of the size that the detector does best on, sharpens the landmarks.
+        side = 1.8 * float((points[1] - points[0]).max())
+        box = torch.cat([torch.eye(2) * side, (points[:2].mean(0) - side / 2)[:, None]], dim=1)
+        score, closer = self.detector.portrait(_cut(photo, box, 128))
+        same_face = score[0] > CONFIDENCE and (closer[0, :2].mean(0) - 0.5).abs().max() < 0.15
+        landmarks = closer[0, 2:] * side + box[:, 2] if same_face else points[2:]
+
+        transform = crop_transform(landmarks[None], self.framing.template)[0]
+        if (
+            photo.width == photo.height
+            and (landmarks / photo.width - self.framing.template).norm(dim=1).mean() < self.framing.slack
+        ):
+            transform = torch.eye(2, 3) * photo.width
+        return Aligned(to_arrays(_cut(photo, transform, self.resolution))[0], len(faces))
+
+    @torch.no_grad()
+    def find(self, photo: Image.Image) -> Tensor:
+        """[faces, 7, 2] in the photo's pixels: two corners of a box, then the landmarks."""
+        for size in SEARCH_SIZES:
+            scale = size / max(photo.size)
+            small = photo.resize(
+                (max(round(photo.width * scale), 1), max(round(photo.height * scale), 1)), reducing_gap=2
+            )
+            padded = ImageOps.expand(small, MARGIN, "grey")
+            scores, points = (part[0] for part in self.detector.candidates(from_arrays(np.asarray(padded)[None])))
+            points, scores = points[scores > CONFIDENCE], scores[scores > CONFIDENCE]
+            points = (points * torch.tensor(padded.size) - MARGIN) * torch.tensor(photo.size) / torch.tensor(small.size)
+            if len(points) or max(photo.size) <= size:
+                break
+        return points[nms(points[:, :2].flatten(1), scores, 0.3)]
+
+
+def _cut(photo: Image.Image, transform: Tensor, size: int) -> Tensor:
+    """The square that `transform` [2, 3] places in the photo's pixels, as [1, 3, size, size].
+
+    Pillow first cuts out and shrinks the part that is needed, so a huge photo never becomes a tensor.
+    """
+    corners = torch.tensor([[0.0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) @ transform.T
+    limits = torch.tensor(photo.size)
+    low = (corners.amin(0) - 2).floor().clamp_min(0).minimum(limits - 1)
+    high = (corners.amax(0) + 2).ceil().minimum(limits).maximum(low + 1)
+    zoom = size / math.hypot(*transform[:, 0].tolist())
+    width, height = ((high - low) * 2 * zoom).ceil().clamp(1, 8 * size).int().tolist()
+    # Twice the final size, so that the turn's bilinear sampling does not blur it.
+    part = photo.resize((width, height), Image.Resampling.LANCZOS, (*low.tolist(), *high.tolist()), reducing_gap=3)
+    local = torch.cat([transform[:, :2], transform[:, 2:] - low[:, None]], dim=1) / (high - low)[:, None]
+    return crop(from_arrays(np.asarray(part)[None]), local[None], size, fineness=2)
