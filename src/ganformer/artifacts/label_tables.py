@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 import charset_normalizer
 
 from ganformer.errors import UserError, require
+from ganformer.progress import report
 
 MAX_TABLE_BYTES = 256 << 20
 HEADER_WITHIN = 50
@@ -68,7 +69,7 @@ class LabelTable:
         return numbers
 
     def for_images(self, names: Iterable[str]) -> "LabelTable":
-        """The table with each `file` spelled as among `names`; a row for an image that is not there is an error."""
+        """The table with each `file` spelled as among `names`. Rows for other images are counted, and left out."""
         exact, whole, tails = set(names), defaultdict(set), defaultdict(set)
         for name in exact:
             whole[_endings(name)[0]].add(name)
@@ -76,17 +77,23 @@ class LabelTable:
                 tails[ending].add(name)
                 tails[ending.rpartition(".")[0]].add(name)
         rows: dict[str, Row] = {}
+        absent = []
         for row in self.rows:
             given, endings = row.cells["file"], _endings(row.cells["file"])
             # In order: as written, in another spelling, with part of the path or the suffix left off, with more path.
             guesses = [exact & {given}, whole[endings[0]], tails[endings[0]], *(whole[end] for end in endings[1:])]
             found: set[str] = next(filter(None, guesses), set())
             where = f"{self.source}, line {row.line}"
-            require(found, f"{where}: there is no image {given!r}")
+            if not found:
+                absent.append(f"{where}: there is no image {given!r}")
+                continue
             require(len(found) == 1, f"{where}: {given!r} could be any of {len(found)} images; give its folder too")
             cells = row.cells | {"file": min(found)}
             earlier = rows.setdefault(cells["file"], Row(row.line, cells))
             require(earlier.cells == cells, f"{where}: {given!r} has other labels on line {earlier.line}")
+        if absent:
+            require(rows, f"{absent[0]}, and no other row matches either")
+            report(f"{absent[0]} ({len(absent):,} such rows, left out)")
         return LabelTable(self.source, self.columns, list(rows.values()))
 
 

@@ -130,6 +130,4 @@ def _summarise(module: Projection, data: PhotoData) -> None:
     ]
     print(f"{len(done):,} projections in {store.folder}; {len(rows) - len(done):,} skipped; mean {', '.join(means)}")
     if withdrawn:
-        print(
-            f"{withdrawn:,} earlier records are of photos that are no longer in the source; they are not in the manifest"
-        )
+        print(f"{withdrawn:,} records are of photos no longer in the source; the manifest leaves them out")

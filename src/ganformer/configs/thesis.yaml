@@ -13,6 +13,6 @@ model:
     prior_offset: 5
     latent_noise: 0.05
     noise_maps: true
-    coarse_share: 0
+    pixel_weight: 0
 data: {batch_size: 1}
 trainer: {precision: 32-true}

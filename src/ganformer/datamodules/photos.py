@@ -69,7 +69,7 @@ class PhotoData(LightningDataModule):
         }
 
     def _anchors(self) -> dict[str, str]:
-        """For each photo, the neutral photo of the same person that it can start from: one in the same pose if possible."""
+        """For each photo, the same person's neutral photo to start from: one in the same pose if possible."""
         neutral = defaultdict(list)
         for name in self.files.names:
             labels = self.labels.get(name, {})
@@ -91,7 +91,7 @@ class PhotoData(LightningDataModule):
         records: list[dict[str, Any]] = []
         images: list[np.ndarray] = []
         for place, name in enumerate(names, start=1):
-            record = {
+            record: dict[str, Any] = {
                 "file": name,
                 "file_version": self.files.versions[name],
                 "labels": self.labels.get(name, {}),

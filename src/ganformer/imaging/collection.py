@@ -61,7 +61,7 @@ class ImageCollection:
 
     def bundled_table(self) -> bytes | None:
         """The labels.csv at the top of the folder, or nearest to the top of the zip."""
-        names = self._open_archive().namelist() if self._zipped else [path.name for path in self._folder.iterdir()]
+        names = self._open_archive().namelist() if self._zipped else [path.name for path in self.path.glob("*")]
         tables = sorted((name for name in names if PurePosixPath(name).name.lower() == "labels.csv"), key=len)
         return self.read_bytes(tables[0]) if tables else None
 

@@ -71,7 +71,8 @@ def calibrate(
 
 def _measure(generator: Generator, lpips: Lpips, dtype: torch.dtype, visible: bool) -> dict[str, Tensor]:
     w, batch_size = mapped_sample(generator, ENCODER_SAMPLES), min(default_batch_size(generator), 32)
-    thumbnails, gradients = [], []
+    thumbnails: list[Tensor] = []
+    gradients: list[Tensor] = []
     random = torch.Generator(generator.device).manual_seed(0)
     with progress_bar("Calibrating to this generator, once", ENCODER_SAMPLES, visible) as bar:
         for batch in w.split(batch_size):

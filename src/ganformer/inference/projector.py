@@ -17,7 +17,6 @@ from ganformer.predictors.base import Predictor
 from ganformer.predictors.perceptual import Lpips
 
 NOISE_PENALTY = 1e5
-COARSE_STAGES = 2
 
 
 @dataclass
@@ -40,7 +39,7 @@ class Method:
         prior_offset: The thesis's b, for the linear schedule.
         latent_noise: The noise on the latent at the start, in units of W's spread; it is gone after 75% of the steps.
         noise_maps: Optimise the generator's noise maps too, with StyleGAN2's regulariser.
-        coarse_share: The share of the steps that use only LPIPS' first two stages, and the pixels.
+        pixel_weight: The weight of the mean squared error. LPIPS alone hardly notices a wrong skin tone.
         identity_weight: The weight of 1 - cosine under the identity predictor.
         from_neutral: Start each of an identity's photos from the projection of its neutral one.
     """
@@ -58,7 +57,7 @@ class Method:
     prior_offset: float = 0.0
     latent_noise: float = 0.0
     noise_maps: bool = False
-    coarse_share: float = 0.0
+    pixel_weight: float = 0.3
     identity_weight: float = 0.0
     from_neutral: bool = False
 
@@ -115,7 +114,7 @@ class Projector:
         return calibrate(self.generator, self.prior, self.search_lpips, self.dtype, self.visible)
 
     def project(self, targets: Tensor, seeds: list[int], starts: Sequence[Tensor | None] = ()) -> Projected:
-        """Images [B, 3, H, W] in [-1, 1]. Each has its own seed, so that its batch does not matter, and may have a start."""
+        """Images [B, 3, H, W] in [-1, 1]. Each has its own seed, so its batch does not matter, and maybe a start."""
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(targets.device.type, enabled=False):
             targets = targets.clone()
             w, noise = self._search(targets, [torch.Generator().manual_seed(seed) for seed in seeds], starts)
@@ -146,12 +145,9 @@ class Projector:
             images = generator.synthesize(
                 w + jitter * normal(*w.shape[1:]) if method.latent_noise else w, noise or "constant", self.dtype
             )
-            if step < method.coarse_share * method.steps:
-                loss = lpips.distance(lpips.features(images, COARSE_STAGES), target_features) + (
-                    images - targets
-                ).square().mean((1, 2, 3))
-            else:
-                loss = lpips.distance(lpips.features(images), target_features)
+            loss = lpips.distance(lpips.features(images), target_features)
+            if method.pixel_weight:
+                loss = loss + method.pixel_weight * (images - targets).square().mean((1, 2, 3))
             if method.prior not in ("radius", "none"):
                 factor = losses.prior_factor(method.prior, step, method.steps, method.prior_offset)
                 loss = loss + method.prior_weight * factor * self.prior.distance(w)

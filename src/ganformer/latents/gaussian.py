@@ -9,7 +9,7 @@ VARIANCE_FLOOR = 1e-6  # Relative to the mean variance; W can be flat in some di
 
 
 class Gaussian(nn.Module):
-    """Latents [..., k, d] are `mean + (u * scales) @ axes`, and white coordinates u [..., k * d] are standard normal."""
+    """Latents [..., k, d] are `mean + (u * scales) @ axes`, where the white coordinates u are standard normal."""
 
     mean: Tensor
     axes: Tensor
@@ -33,7 +33,7 @@ class Gaussian(nn.Module):
         return ((u * self.scales) @ self.axes).unflatten(-1, self.mean.shape) + self.mean
 
     def distance(self, w: Tensor) -> Tensor:
-        """The Mahalanobis distance [B]; for W+, the root mean square over styles. Its slope at the mean is 0, not NaN."""
+        """The Mahalanobis distance [B]; for W+, the root mean square over styles. At the mean its slope is 0."""
         squares = self.whiten(w).square().sum(-1)
         return ((squares.mean(1) if squares.ndim == 2 else squares) + 1e-12).sqrt()
 

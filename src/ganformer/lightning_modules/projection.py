@@ -96,7 +96,8 @@ class Projection(LightningModule):
         ]
         if usable:
             with torch.inference_mode(False), torch.no_grad(), torch.autocast(self.device.type, enabled=False):
-                self._fill(*zip(*usable, strict=True), batch["images"].clone())
+                records, anchors = zip(*usable, strict=True)
+                self._fill(records, anchors, batch["images"].clone())
         for record in batch["records"]:
             self.store.write(record | {"generator": self.generator_hash})
 

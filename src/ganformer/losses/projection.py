@@ -28,7 +28,7 @@ def rate_factor(step: int, steps: int, ramp_up: float, ramp_down: float) -> floa
 
 
 def noise_correlation(maps: Sequence[Tensor]) -> Tensor:
-    """StyleGAN2's noise regulariser: each map's correlation with its own shift by one pixel, at all scales down to 8."""
+    """StyleGAN2's noise regulariser: each map's correlation with its own shift by one pixel, at each scale."""
     total = maps[0].new_zeros(len(maps[0]))
     for noise in maps:
         while True:

@@ -10,14 +10,14 @@ TEMPERATURE = 0.1
 
 
 def mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy plus one minus a soft mean IoU, which makes an eyebrow count as much as the background."""
+    """Cross-entropy less the mean log of a soft IoU, which makes a lost eyebrow cost as much as a lost background."""
     counted = (labels != IGNORED)[:, None]
     truth = labels[:, None] == torch.arange(logits.shape[1], device=logits.device)[:, None, None]
     log_probabilities = logits.contiguous().log_softmax(1)
     probabilities = log_probabilities.exp() * counted
     overlap, area = (probabilities * truth).sum((0, 2, 3)), truth.sum((0, 2, 3))
     iou = (overlap + 1) / (probabilities.sum((0, 2, 3)) + area - overlap + 1)
-    return -(log_probabilities * truth).sum() / counted.sum().clamp_min(1) + 1 - iou.mean()
+    return -(log_probabilities * truth).sum() / counted.sum().clamp_min(1) - iou.log().mean()
 
 
 def identity_loss(embeddings: Tensor, identities: Tensor) -> Tensor:

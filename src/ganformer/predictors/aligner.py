@@ -15,7 +15,7 @@ from ganformer.imaging.decoding import UnreadableImage
 from ganformer.imaging.pixels import from_arrays, to_arrays
 from ganformer.predictors.detector import YuNet
 
-CONFIDENCE = 0.6
+CONFIDENCE = 0.9  # Flat colour and noise reach 0.85; 98% of faces, in any pose, pass 0.93.
 SEARCH_SIZES = (256, 1024)  # The longer side. The first suits a portrait, and the second a small face in a scene.
 MARGIN = 32
 

@@ -55,13 +55,13 @@ class Lpips(nn.Module):
     def dtype(self) -> torch.dtype:
         return next(self.stages.parameters()).dtype
 
-    def features(self, images: Tensor, stages: int | None = None) -> list[Tensor]:
-        """Unit-length features [B, H, W, C] of the first `stages` stages, or of all."""
+    def features(self, images: Tensor) -> list[Tensor]:
+        """Unit-length features [B, H, W, C] of each stage."""
         if images.shape[-1] > MAX_SIZE:
             images = F.adaptive_avg_pool2d(images, MAX_SIZE)
         x = ((images - self.shift) / self.scale).to(self.dtype, memory_format=torch.channels_last)
         features = []
-        for stage in list(self.stages)[:stages]:
+        for stage in self.stages:
             x = stage(x)
             pixels = x.permute(0, 2, 3, 1)
             features.append(pixels * (MeanSquare.apply(pixels, 3) * pixels.shape[3] + 1e-20).rsqrt())
@@ -77,8 +77,8 @@ class Lpips(nn.Module):
         return torch.stack(terms).sum()
 
     def distance(self, first: list[Tensor], second: list[Tensor]) -> Tensor:
-        squares = (MeanSquare.apply((a - b).flatten(1, 2), 1)[:, 0] for a, b in zip(first, second, strict=False))
-        terms = [square.float() @ head for square, head in zip(squares, self.heads, strict=False)]
+        squares = (MeanSquare.apply((a - b).flatten(1, 2), 1)[:, 0] for a, b in zip(first, second, strict=True))
+        terms = [square.float() @ head for square, head in zip(squares, self.heads, strict=True)]
         return torch.stack(terms).sum(0)
 
 
