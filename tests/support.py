@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
@@ -17,6 +18,16 @@ from ganformer.cli import main
 SNAPSHOTS = Path(__file__).parent / "snapshots/files"
 CPU = ["--trainer.accelerator=cpu", "--trainer.precision=32-true"]
 COMMAND = [sys.executable, "-m", "ganformer"]
+
+
+class Calls:
+    """Pickles as a call to `function`."""
+
+    def __init__(self, function, *arguments):
+        self.call = function, arguments
+
+    def __reduce__(self):
+        return self.call
 
 
 def ganformer(*arguments):
@@ -58,6 +69,14 @@ def finish(process, code=0):
         process.kill()
     assert process.returncode == code, output
     return output
+
+
+def wait_until(condition, process):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.001)
 
 
 def checkpoint_of(run_dir):

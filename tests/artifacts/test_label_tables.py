@@ -18,7 +18,7 @@ def table(text):
 
 @given(
     separator=st.sampled_from(",;\t|"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     newline=st.sampled_from(["\n", "\r\n", "\r"]),
     header=st.sampled_from(
         [["file", "identity", "expression", "age"], ["File Name", " IDENTITY", "Expression ", "Age"]]
@@ -61,6 +61,17 @@ def test_any_text_is_a_table_or_an_error_for_the_user(text):
 def test_what_is_ambiguous_is_named(text, cause):
     with pytest.raises(UserError, match=cause):
         table(text).numbers("age")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_named_not_guessed(encoding):
+    with pytest.raises(UserError, match="CSV UTF-8"):
+        parse_label_table("file,age\nJosé.jpg,3".encode(encoding), "labels.csv")
+
+
+def test_rows_for_images_that_are_not_there_are_counted(capsys):
+    assert table("file,x\na.jpg,1\nb.jpg,2\nc.jpg,3").for_images(["b.jpg"]).texts("x") == ["2"]
+    assert "line 2: there is no image 'a.jpg' (2 such rows" in capsys.readouterr().err
 
 
 def test_file_names_match_as_people_type_them():

@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 import torch
@@ -8,7 +9,7 @@ from torchmetrics.image.fid import FrechetInceptionDistance
 from ganformer.callbacks.run_logger import read_metrics
 from ganformer.datamodules.images import ImageData
 from ganformer.predictors.extractors import INCEPTION, load_extractor
-from tests.support import CPU, checkpoint_of, ganformer, refusal, write_photos
+from tests.support import CPU, Calls, checkpoint_of, ganformer, refusal, write_photos
 
 
 def scores(command, checkpoint, *flags):
@@ -92,3 +93,10 @@ def test_a_checkpoint_cannot_name_classes_to_build(smoke_run, tmp_path):
     checkpoint["settings"]["model"]["recipe"] = {"class_path": "this.Recipe"}
     torch.save(checkpoint, tmp_path / "last.ckpt")
     assert "stored settings" in refusal("validate", "--ckpt_path", tmp_path / "last.ckpt")
+
+
+def test_a_weights_file_cannot_run_code(run_copy, tmp_path):
+    torch.save(Calls(os.mkdir, str(tmp_path / "ran")), tmp_path / INCEPTION.filename)
+    flags = ["--quality.extractor=inception", f"--quality.weights={tmp_path}"]
+    assert "cannot load inception" in refusal("validate", "--ckpt_path", run_copy, *CPU, *flags)
+    assert not (tmp_path / "ran").exists()

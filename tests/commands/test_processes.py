@@ -5,14 +5,13 @@ import os
 import signal
 import socket
 import sys
-import time
 from pathlib import Path
 
 import pytest
 import torch
 
 from ganformer.callbacks.run_logger import read_metrics
-from tests.support import CPU, checkpoint_of, finish, ganformer, start, write_photos
+from tests.support import CPU, checkpoint_of, finish, ganformer, start, wait_until, write_photos
 
 FIT = ["fit", "-c", "smoke", *CPU]
 REPOSITORY = str(Path(__file__).parents[2])
@@ -22,14 +21,6 @@ def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
         return str(listener.getsockname()[1])
-
-
-def wait_until(condition, process):
-    deadline = time.monotonic() + 200
-    while not condition():
-        assert process.poll() is None, process.stdout.read()
-        assert time.monotonic() < deadline
-        time.sleep(0.001)
 
 
 def test_two_ranks_agree_on_weights_differ_in_latents_and_count_each_image_once(tmp_path):

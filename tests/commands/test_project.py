@@ -1,5 +1,6 @@
 import csv
 import shutil
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +20,7 @@ from ganformer.inference.projector import Method, Projector
 from ganformer.inference.sampling import map_seeds
 from ganformer.predictors.aligner import Aligner
 from ganformer.predictors.perceptual import Lpips
-from tests.support import CPU, SNAPSHOTS, finish, ganformer, pixels, refusal, start
+from tests.support import CPU, SNAPSHOTS, finish, ganformer, pixels, refusal, start, wait_until
 
 pytestmark = pytest.mark.hub
 
@@ -109,6 +110,17 @@ def test_two_ranks_and_predict_give_the_same_records(photos, smoke_run, tmp_path
         assert record(tmp_path / "two", name)["lpips"] == pytest.approx(
             record(tmp_path / "one", name)["lpips"], rel=0.02
         )
+
+
+def test_sigterm_stops_it_and_keeps_what_is_done(photos, smoke_run, tmp_path):
+    process = start("project", photos, "--ckpt_path", smoke_run, "--out", tmp_path, "--batch_size", 1, *CPU)
+    wait_until(lambda: list(tmp_path.glob("records/*.pt")), process)
+    process.terminate()
+    finish(process, -signal.SIGTERM)
+    done = {path: path.stat().st_ino for path in tmp_path.glob("records/*.pt")}
+    assert 0 < len(done) < 6
+    assert "6 projections" in ganformer("project", photos, "--ckpt_path", smoke_run, "--out", tmp_path, *CPU)
+    assert done == {path: path.stat().st_ino for path in done}
 
 
 def test_other_photos_start_from_their_neutral_one(photos, smoke_run, tmp_path):

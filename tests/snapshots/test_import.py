@@ -1,5 +1,5 @@
+import os
 import pickle
-import shutil
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ from ganformer.losses.adversarial import gradient_penalty
 from ganformer.networks.config import DiscriminatorConfig
 from ganformer.networks.discriminator import Discriminator
 from ganformer.snapshots import conversion
-from tests.support import SNAPSHOTS, checkpoint_of, ganformer, refusal, relative_error
+from tests.support import SNAPSHOTS, Calls, checkpoint_of, ganformer, refusal, relative_error
 
 NAMES = ["ganformer_default", "ganformer_query_key", "ganformer_two_heads", "ganformer_tensorflow", "stylegan2_ada"]
 
@@ -82,16 +82,8 @@ def test_an_unsupported_setting_is_refused_by_name(name, section, setting, value
     assert not list(tmp_path.iterdir())
 
 
-class Calls:
-    def __init__(self, function, *arguments):
-        self.call = function, arguments
-
-    def __reduce__(self):
-        return self.call
-
-
 def test_no_code_in_a_file_runs(tmp_path):
-    direct = pickle.dumps(Calls(shutil.os.mkdir, str(tmp_path / "ran")))
+    direct = pickle.dumps(Calls(os.mkdir, str(tmp_path / "ran")))
     files = {"direct": direct, "nested": pickle.dumps(Calls(torch.storage._load_from_bytes, direct))}
     files["objects"] = pickle.dumps(np.array([None]), protocol=4)
     for name, data in files.items():

@@ -1,4 +1,4 @@
-"""Label tables, read as people save them: any separator, encoding or header case, with titles and empty rows."""
+"""Label tables, read as people save them: any separator or header case, with titles and empty rows."""
 
 import csv
 import io
@@ -10,8 +10,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-
-import charset_normalizer
 
 from ganformer.errors import UserError, require
 from ganformer.progress import report
@@ -110,10 +108,11 @@ def read_label_table(path: Path) -> LabelTable:
 
 def parse_label_table(data: bytes, source: str) -> LabelTable:
     require(len(data) <= MAX_TABLE_BYTES, f"{source} is larger than {MAX_TABLE_BYTES >> 20} MiB")
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
-    require(text is not None and not data.startswith(b"PK\x03\x04"), f"{source} is not a text table; save it as CSV")
     try:
-        return _parse(str(text), source)
+        return _parse(data.decode("utf-8-sig").replace("\0", ""), source)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{source}, line {line}: this is not UTF-8 text; save the table as CSV UTF-8") from error
     except csv.Error as error:
         raise UserError(f"{source} is not a readable table: {error}") from error
 

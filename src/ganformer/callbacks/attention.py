@@ -1,9 +1,7 @@
 """The attention analysis, through training."""
 
-from functools import cached_property
-
 import torch
-from pytorch_lightning import Trainer
+from pytorch_lightning import LightningModule, Trainer
 
 from ganformer.callbacks.base import Periodic, Stage
 from ganformer.callbacks.run_logger import run_logger
@@ -12,7 +10,6 @@ from ganformer.inference.attention_analysis import count_attention, describe_att
 from ganformer.lightning_modules.gan import GAN
 from ganformer.lightning_modules.ranks import own_share
 from ganformer.metrics.attention import AttentionStatistics
-from ganformer.predictors.base import Predictor
 from ganformer.predictors.roles import load_predictor
 
 
@@ -21,7 +18,7 @@ class AttentionMaps(Periodic[GAN]):
 
     Args:
         every_kimg: Time between analyses; null turns them off.
-        parser: A parser, for correlations with parts of the face.
+        parser: A parser, for correlations with parts of the face; by default toy for toy faces, and otherwise none.
         samples: Faces behind the statistics.
     """
 
@@ -29,9 +26,9 @@ class AttentionMaps(Periodic[GAN]):
         require_positive(samples=samples)
         self.every_kimg, self.parser_name, self.samples = every_kimg, parser, samples
 
-    @cached_property
-    def parser(self) -> Predictor | None:
-        return None if self.parser_name in (None, "none") else load_predictor("parser", self.parser_name)
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        name = self.parser_name or ("toy" if getattr(trainer.datamodule, "path", None) == "toy" else "none")  # type: ignore[attr-defined]
+        self.parser = None if name == "none" or not self.every_kimg else load_predictor("parser", name)
 
     def rehearse(self, trainer: Trainer, gan: GAN) -> None:
         if gan.generator.config.components:

@@ -54,6 +54,7 @@ class Checkpointing(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # This replaces Lightning's handler, which saves nothing and talks to other ranks from inside the signal.
+        self._signal = signal.SIGTERM * trainer.received_sigterm
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._note_signal)
         self._saved_at, self._saved_step = -float("inf"), -1  # Saving is due at once, so a bad disk shows at once.

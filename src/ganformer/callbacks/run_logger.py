@@ -59,7 +59,7 @@ class RunLogger(Logger):
         self.folder, self.run_id, self.job = Path(folder), run_id, job
         self.options, self.settings = options or WandbOptions(), settings or {}
         self._run: Any = None
-        self._opened = False
+        self._opened, self._kimg = False, 0.0
 
     @property
     def name(self) -> str:
@@ -81,7 +81,7 @@ class RunLogger(Logger):
 
     @rank_zero_only
     def log_scalars(self, kimg: float, values: Mapping[str, float]) -> None:
-        path = self.folder / METRICS_FILE
+        path, self._kimg = self.folder / METRICS_FILE, kimg
         if not path.exists():
             write_table(path, METRICS_COLUMNS, [])
         with path.open("a", encoding="utf-8", newline="") as file:
@@ -108,9 +108,8 @@ class RunLogger(Logger):
             run.log({"kimg": kimg, f"tables/{name}": wandb.Table(list(columns), [list(row) for row in rows])})
 
     def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
-        """Takes what other callbacks give to `LightningModule.log`, provided that they log `kimg` with it."""
-        if "kimg" in metrics:
-            self.log_scalars(metrics["kimg"], {name: value for name, value in metrics.items() if name != "kimg"})
+        """What a user's callback gives to `LightningModule.log` joins the latest entry."""
+        self.log_scalars(self._kimg, {name: value for name, value in metrics.items() if name != "epoch"})
 
     def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
         """The settings go to W&B when the run opens."""

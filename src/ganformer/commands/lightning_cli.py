@@ -20,6 +20,7 @@ from ganformer.callbacks.monitor import Monitor
 from ganformer.callbacks.quality import Quality
 from ganformer.callbacks.run_logger import WandbOptions
 from ganformer.callbacks.samples import SampleGrid
+from ganformer.callbacks.signals import StopOnSigterm
 from ganformer.commands.presets import config_file, preset_names
 from ganformer.datamodules.images import ImageData
 from ganformer.datamodules.labelled import LabelledData
@@ -153,7 +154,7 @@ class TaskCLI(BuildingCLI):
         require(task != "projection", "that config is for `ganformer project`")
         require(task in TASKS, f"task must be one of {', '.join(TASKS)}, not {task!r}")
         self.command, self.task_name, self.task = command, task, TASKS[task]
-        trainer = {"limit_val_batches": 0} if command == "fit" else {}
+        trainer: dict[str, Any] = {"limit_val_batches": 0} if command == "fit" else {"callbacks": [StopOnSigterm()]}
         super().__init__(self.task.module, self.task.data, command, description, arguments, trainer)
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:

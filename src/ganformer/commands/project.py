@@ -13,6 +13,7 @@ from pytorch_lightning.cli import LightningArgumentParser
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.callbacks.projection_progress import ProjectionProgress
+from ganformer.callbacks.signals import StopOnSigterm
 from ganformer.commands.lightning_cli import BuildingCLI, early_options
 from ganformer.datamodules.photos import PhotoData
 from ganformer.errors import require
@@ -91,7 +92,7 @@ def _parse(arguments: list[str]) -> ProjectionCLI:
         "project",
         project.__doc__ or "",
         options,
-        defaults | {"callbacks": [ProjectionProgress()]},
+        defaults | {"callbacks": [ProjectionProgress(), StopOnSigterm()]},
     )
 
 

@@ -1,5 +1,6 @@
 """Networks whose features stand for an image when two sets of images are compared."""
 
+import io
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, cast
@@ -36,14 +37,22 @@ class Inception(Extractor):
     name, feature_count, class_count = INCEPTION.name, 2048, 1008
 
     def __init__(self, weights: str | Path | None = None) -> None:
-        from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+        from torch_fidelity.feature_extractor_inceptionv3 import URL_INCEPTION_V3, FeatureExtractorInceptionV3
 
         super().__init__()
         path = INCEPTION.local_file(weights)
         with INCEPTION.loading():
-            self.network = FeatureExtractorInceptionV3(
-                "inception-v3-compat", ["2048", "logits_unbiased"], path and str(path)
-            )
+            if path:
+                state = torch.load(path, "cpu", weights_only=True)
+            else:
+                state = torch.hub.load_state_dict_from_url(
+                    URL_INCEPTION_V3, map_location="cpu", check_hash=True, weights_only=True
+                )
+            # torch-fidelity unpickles its file without limits, so it gets one that we wrote from the bare tensors.
+            checked = io.BytesIO()
+            torch.save(dict(state), checked)
+            checked.seek(0)
+            self.network = FeatureExtractorInceptionV3("inception-v3-compat", ["2048", "logits_unbiased"], checked)
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.cat(self.network(images.contiguous()), dim=1)
