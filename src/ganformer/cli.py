@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 from argparse import ArgumentError
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -13,7 +13,7 @@ from ganformer.commands.allocator import keep_freed_memory
 from ganformer.errors import UserError
 
 COMMANDS = {
-    "demo": ("demo:demo", "try the toolkit on built-in toy faces"),
+    "demo": ("demo:demo", "run the whole pipeline on built-in toy faces"),
     "prepare": ("prepare:prepare", "turn photos into square PNGs with a manifest"),
     "fit": ("fit:fit", "train a generator or a predictor, or resume its training"),
     "validate": ("evaluate:validate", "score a checkpoint"),
@@ -27,6 +27,10 @@ COMMANDS = {
     "predict": ("project:project", "Lightning's name for project"),
     "explore": ("explore:explore", "show the latent space, and projections in it"),
     "sweep": ("sweep:sweep", "compare projection priors on generated faces"),
+    "direction": ("direction:direction", "fit and judge a direction, such as the smile"),
+    "edit": ("edit:edit", "move seeds, projections or photos along directions"),
+    "synthesize": ("synthesize:synthesize", "write a database of distinct identities"),
+    "audit": ("audit:audit", "measure a database's error rates, duplicates and leakage"),
 }
 
 
@@ -82,13 +86,12 @@ def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[
     parameters = inspect.signature(command).parameters
     positional = {key for key, parameter in parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY}
     parser.add_function_arguments(command, as_group=False, as_positional=True, skip={*parameters.keys() - positional})
-    lists = {key for key, parameter in parameters.items() if parameter.annotation == list[str]}
+    lists = {key for key, parameter in parameters.items() if parameter.annotation == Sequence[str]}
     parser.add_function_arguments(command, as_group=False, skip={*positional, *lists})
     for key in lists:  # Typed as several words, not as YAML.
         described = parse_docstring(inspect.getdoc(command) or "").params
-        parser.add_argument(
-            f"--{key}", nargs="+", required=True, help=next(p.description for p in described if p.arg_name == key)
-        )
+        summary = next(entry.description or "" for entry in described if entry.arg_name == key)
+        parser.add_argument(f"--{key}", nargs="+", default=[], required=parameters[key].default != (), help=summary)
     switches = {f"--{key}" for key, parameter in parameters.items() if parameter.annotation is bool}
     options = [
         f"{option}=true" if option in switches and following.lower() not in ("true", "false") else option

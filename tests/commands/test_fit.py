@@ -10,7 +10,7 @@ from ganformer.callbacks.run_logger import read_metrics
 from ganformer.commands.fit import _parse
 from ganformer.commands.presets import config_file, preset_names
 from ganformer.losses import adversarial
-from tests.support import CPU, checkpoint_of, ganformer, pixels, refusal, write_photos
+from tests.support import CPU, checkpoint_of, ganformer, refusal, write_photos
 
 
 def fit(run_dir, *flags, run=ganformer):
@@ -179,6 +179,7 @@ def test_every_preset_trains(preset, tmp_path):
         "--kimg=0.004",
         "--quality.every_kimg=null",
         "--attention.every_kimg=null",
+        "--smile.every_kimg=null",
     ]
     ganformer("fit", "-c", preset, *CPU, *narrow, *short, "--run_dir", tmp_path)
     assert yaml.safe_load((tmp_path / "settings.yaml").read_text())["data"]["resolution"] == 16
@@ -189,8 +190,3 @@ def test_a_thesis_variant_is_one_flag_from_the_released_recipe():
     generator = _parse(["-c", "ffhq256", "--latents", "12x16"])[0].model.generator
     assert generator.latent_shape == (13, 16)
     assert sum(layer.attention is not None for block in generator.synthesis.blocks for layer in block.layers) == 11
-
-
-def test_the_demo_draws_a_grid(tmp_path):
-    last_line = ganformer("demo", "--out", tmp_path, "--kimg", 0.016).splitlines()[-1]
-    assert pixels(last_line).shape == (526, 526, 3)

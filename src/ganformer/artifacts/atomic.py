@@ -1,6 +1,7 @@
 """Writes that either finish or leave the old file as it was."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,11 @@ def atomic_file(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def safe_name(text: str) -> str:
+    """A user's text as part of a file name, which cannot leave its folder."""
+    return re.sub(r"\W+", "_", text).strip("_")[-40:]
 
 
 def write_text(path: Path, text: str) -> None:

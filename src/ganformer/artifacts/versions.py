@@ -5,20 +5,12 @@ from typing import Any
 
 from ganformer.errors import require
 
-VERSIONS = {
-    "checkpoint": 1,
-    "run": 1,
-    "prepared images": 1,
-    "generated images": 1,
-    "cache": 1,
-    "projection": 1,
-    "projections": 1,
-    "latent space": 1,
-    "prior sweep": 1,
-    "attention analysis": 1,
-    "segmentation": 1,
-    "segmenter": 1,
-}
+KINDS = (
+    "checkpoint", "run", "cache", "prepared images", "generated images", "attention analysis", "segmentation",
+    "segmenter", "projection", "projections", "latent space", "prior sweep", "direction", "direction report", "edits",
+    "database", "audit", "demo",
+)  # fmt: skip
+VERSIONS = dict.fromkeys(KINDS, 1)
 
 
 def stamp(kind: str) -> dict[str, Any]:

@@ -27,7 +27,7 @@ class AttentionMaps(Periodic[GAN]):
         self.every_kimg, self.parser_name, self.samples = every_kimg, parser, samples
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        name = self.parser_name or ("toy" if getattr(trainer.datamodule, "path", None) == "toy" else "none")  # type: ignore[attr-defined]
+        name = self.parser_name or self.usual_predictor(trainer)
         self.parser = None if name == "none" or not self.every_kimg else load_predictor("parser", name)
 
     def rehearse(self, trainer: Trainer, gan: GAN) -> None:

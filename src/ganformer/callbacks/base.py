@@ -53,6 +53,10 @@ class Periodic(Callback, ABC, Generic[Module]):
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self.measure(trainer, cast(Module, pl_module), "test")
 
+    def usual_predictor(self, trainer: Trainer) -> str:
+        """Toy faces have predictors that need no download; for other faces, the user chooses."""
+        return "toy" if getattr(trainer.datamodule, "path", None) == "toy" else "none"  # type: ignore[attr-defined]
+
     def publish(self, trainer: Trainer, group: str, scores: Mapping[str, float]) -> None:
         self.scores, kimg = scores, scheduled(trainer.lightning_module).kimg
         if scores and trainer.is_global_zero:

@@ -1,8 +1,9 @@
 """`ganformer attention`."""
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from ganformer.artifacts.atomic import safe_name
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import weights_hash
@@ -20,7 +21,7 @@ MAX_SHOWN = 32
 
 def attention(
     *,
-    ckpt_path: list[str],
+    ckpt_path: Sequence[str],
     out: Path,
     parser: str | None = None,
     samples: int = 1000,
@@ -63,11 +64,7 @@ def attention(
         for number, (path, generator) in enumerate(zip(ckpt_path, generators, strict=True), start=1):
             statistics = count_attention(generator, judge, range(samples), batch_size or default_batch_size(generator))
             analysis = describe_attention(generator, statistics, shown)
-            folder = (
-                out
-                if len(generators) == 1
-                else out / f"{number}-{re.sub(r'[^A-Za-z0-9]+', '_', path)[-40:].strip('_')}"
-            )
+            folder = out if len(generators) == 1 else out / f"{number}-{safe_name(path)}"
             for name, picture in analysis.pictures.items():
                 save_png(picture, folder / f"{name}.png")
             for name, table in analysis.tables.items():

@@ -1,20 +1,164 @@
 """`ganformer demo`."""
 
+import csv
+import json
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
+from ganformer.artifacts.atomic import write_text
+from ganformer.artifacts.folders import claim_folder
+from ganformer.artifacts.tables import write_table
+from ganformer.callbacks.run_logger import read_metrics
 from ganformer.commands.attention import attention
+from ganformer.commands.audit import audit
+from ganformer.commands.direction import direction
 from ganformer.commands.fit import fit
-from ganformer.commands.generate import generate
+from ganformer.commands.project import project
+from ganformer.commands.segment import segment
+from ganformer.commands.synthesize import synthesize
+from ganformer.errors import require
+from ganformer.figures.report import Section, report_page
+from ganformer.figures.sheets import grid, save_png
+from ganformer.imaging.toy_attributes import PHOTOS_PER_IDENTITY, ToyFace
+from ganformer.imaging.toy_faces import render
+
+UNSEEN_TOY_SEED = 1
 
 
-def demo(*, out: Path = Path("runs/demo"), kimg: float = 5) -> None:
-    """Train on from the packaged generator of toy faces, and draw its samples and its attention. It downloads nothing.
+def demo(*, out: Path = Path("runs/demo"), size: float = 1.0) -> None:
+    """Run the whole pipeline on the built-in toy faces, and write report.html. A rerun reuses the long steps' results.
+
+    It needs no account, GPU or data set. Projection downloads VGG16's weights, once.
 
     Args:
         out: The folder to write.
-        kimg: How long to train, in thousands of images.
+        size: A factor on the work of each step.
     """
-    run_dir = str(out / "training")
-    fit(["--config=toy", "--init_from=toy", f"--run_dir={run_dir}", f"--kimg={kimg}", "--trainer.devices=1"])
-    attention(ckpt_path=[run_dir], out=out / f"attention-{kimg:g}kimg", samples=200)
-    generate(ckpt_path=run_dir, out=out / f"faces-{kimg:g}kimg", sheet="grid")
+    require(0 < size <= 20, "size must be above 0 and at most 20")
+    claim_folder(out, "demo", {"size": size})
+    run = str(out / "training")
+
+    def scaled(count: int, least: int) -> int:
+        return max(round(count * size), least)
+
+    def step(title: str) -> None:
+        print(f"\n== {title} ==", flush=True)
+
+    step("Training on from the packaged generator, and scoring it")
+    gently = [f"--model.recipe.{network}_lr=0.0005" for network in ("generator", "discriminator")]
+    sizes = [f"--quality.{name}={scaled(2000, 16)}" for name in ("samples", "real_samples")]
+    elsewhere = ["--attention.every_kimg=null", "--smile.every_kimg=null", "--trainer.devices=1"]
+    fit(["--config=toy", "--init_from=toy", f"--run_dir={run}", f"--kimg={3 * size}", *gently, *sizes, *elsewhere])
+    step("Attention and masks")
+    attention(ckpt_path=[run], out=out / "attention", samples=scaled(300, 4), seeds="0-1")
+    segment(
+        ckpt_path=run, out=out / "segmenter", samples=scaled(128, 8), held_out=scaled(100, 8), steps=scaled(300, 20)
+    )
+    step("Projecting photos")
+    _write_photos(out / "photos", scaled(8, 1))
+    project(
+        [
+            f"--data.path={out / 'photos'}",
+            f"--ckpt_path={run}",
+            f"--out={out / 'projections'}",
+            f"--steps={scaled(60, 2)}",
+            "--trainer.devices=1",
+        ]
+    )
+    step("The smile direction")
+    direction(
+        ckpt_path=run, out=out / "smile", samples=scaled(4000, 1000), faces=scaled(200, 20), refine=scaled(200, 20)
+    )
+    step("A database, and its audit")
+    synthesize(
+        ckpt_path=run, out=out / "database", direction=[str(out / "smile")], identities=scaled(40, 4),
+        segmenter=out / "segmenter", training_faces=scaled(10_000, 200),
+    )  # fmt: skip
+    audit(out / "database", out=out / "audit")
+    write_text(out / "report.html", report_page("ganformer-lightning on toy faces", _sections(out)))
+    print(f"\nOpen {out / 'report.html'}")
+
+
+def _write_photos(folder: Path, people: int) -> None:
+    if (folder / "labels.csv").exists():
+        return
+    rows = []
+    for person in range(people):
+        face = ToyFace.numbered(person * PHOTOS_PER_IDENTITY, UNSEEN_TOY_SEED)
+        for expression, smile in (("neutral", 0.0), ("smile", 1.0)):
+            rows.append((f"{person:03d}-{expression}.png", f"{person:03d}", expression))
+            save_png(render(replace(face, smile=smile), 64).image, folder / rows[-1][0])
+    write_table(folder / "labels.csv", ("file", "identity", "expression"), rows)
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def _sections(out: Path) -> list[Section]:
+    quality = {
+        name.removeprefix("quality/"): value
+        for _, name, value in read_metrics(out / "training")
+        if name.startswith("quality/")
+    }
+    projections = _rows(out / "projections/manifest.csv")
+    smile, audited = (json.loads((out / name).read_bytes()) for name in ("smile/report.json", "audit/audit.json"))
+    files = [row["file"] for row in _rows(out / "database/manifest.csv")[:24]]
+    tiles = [
+        Image.open(out / "database" / name.replace("images", kind, 1)).convert("RGB")
+        for name in files
+        for kind in ("images", "masks")
+    ]
+    save_png(grid(np.stack([np.asarray(tile) for tile in tiles]), 12), out / "database.png")
+    return [
+        Section(
+            "Training",
+            "Samples after a little more training, and their distance from real toy faces.",
+            [max(out.glob("training/samples/*.png"))],
+            quality,
+        ),
+        Section(
+            "Attention",
+            "The component that dominates each pixel in each layer, and how components correlate with parts of the face.",
+            [out / "attention/dominant.png", out / "attention/correlation.png"],
+        ),
+        Section(
+            "Masks",
+            "Held-out mean IoU of masks read from the generator, beside two baselines.",
+            [out / "segmenter/examples.png"],
+            {row["method"]: float(row["miou"]) for row in _rows(out / "segmenter/iou.csv")},
+        ),
+        Section(
+            "Projection",
+            "Photos of people that the generator has never seen, each beside the nearest face that it can make.",
+            [out / "projections/sheets/0001.png"],
+            {
+                f"mean {name}": float(np.mean([float(row[name]) for row in projections]))
+                for name in ("lpips", "mahalanobis", "similarity")
+            },
+        ),
+        Section(
+            "The smile direction",
+            "Unseen faces, from neutral at 0 to a smile at 1.",
+            [out / "smile/strips.png", out / "smile/curves.png"],
+            {
+                name: smile[name]
+                for name in ("verdict", "accuracy", "success_rate", "identity_similarity", "match_rate")
+            },
+        ),
+        Section(
+            "The database",
+            "Each identity is neutral, half smiling and smiling, and each image has its mask.",
+            [out / "database.png"],
+        ),
+        Section(
+            "The audit",
+            "How well identities hold together, and how near they come to the training faces.",
+            [out / f"audit/{name}.png" for name in ("scores", "det", "leakage")],
+            audited,
+        ),
+    ]

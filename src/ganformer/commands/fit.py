@@ -129,7 +129,7 @@ def _check_same_run(run_dir: Path, before: dict[str, Any], now: dict[str, Any]) 
 def run_folder(folder: Path) -> Iterator[str]:
     """Takes the folder for one process, and yields the run's W&B id."""
     if not (folder / RECORD).exists() and not (folder / LAST_CHECKPOINT).exists():
-        for name in (SETTINGS_FILE, METRICS_FILE, "samples", "quality", "attention"):
+        for name in (SETTINGS_FILE, METRICS_FILE, "samples", "quality", "attention", "smile"):
             require(
                 not (folder / name).exists(), f"{folder / name} is not from a ganformer run; choose another --run_dir"
             )

@@ -21,6 +21,7 @@ from ganformer.callbacks.quality import Quality
 from ganformer.callbacks.run_logger import WandbOptions
 from ganformer.callbacks.samples import SampleGrid
 from ganformer.callbacks.signals import StopOnSigterm
+from ganformer.callbacks.smile import SmileEdits
 from ganformer.commands.presets import config_file, preset_names
 from ganformer.datamodules.images import ImageData
 from ganformer.datamodules.labelled import LabelledData
@@ -44,13 +45,17 @@ class Task:
 TRAINING_CALLBACKS: dict[str, type[Callback]] = {"log": Monitor, "checkpoints": Checkpointing}
 TASKS = {
     "gan": Task(
-        GAN, ImageData, TRAINING_CALLBACKS | {"samples": SampleGrid, "quality": Quality, "attention": AttentionMaps}
+        GAN,
+        ImageData,
+        TRAINING_CALLBACKS
+        | {"samples": SampleGrid, "quality": Quality, "attention": AttentionMaps, "smile": SmileEdits},
     ),
     "predictor": Task(PredictorTraining, LabelledData, TRAINING_CALLBACKS | {"held_out": HeldOut}),
 }
 # The trainer's options are not stored: they belong to a machine, and can name classes to import.
 STORED_VALUES = ("task", "kimg", "seed")
 STORED_GROUPS = ("model", "data", *dict.fromkeys(name for task in TASKS.values() for name in task.callbacks))
+PREDICTOR_OPTIONS = (("attention", "parser"), ("smile", "predictor"), ("smile", "identity"))
 NETWORKS = ("generator", "discriminator")
 QUIETED = (
     ".*args parameter is intended to run from within Python",
@@ -90,10 +95,11 @@ def as_config(settings: dict[str, Any], trusted: bool = False) -> list[str]:
     # The parser imports whatever a class path names, and opens a file that stands in for a group of options.
     plain = all(isinstance(settings.get(group, {}), dict) for group in STORED_GROUPS)
     require(plain and "class_path" not in text, "the checkpoint's stored settings are not plain values")
-    parser = settings.get("attention", {}).get("parser")
-    if parser and is_class_path(parser) and not trusted:
-        report(f"Not importing the stored parser {parser!r}; give it as --attention.parser to use it")
-        del settings["attention"]["parser"]
+    for group, option in () if trusted else PREDICTOR_OPTIONS:
+        name = settings.get(group, {}).get(option)
+        if name and is_class_path(str(name)):
+            report(f"Not importing the stored predictor {name!r}; give it as --{group}.{option} to use it")
+            del settings[group][option]
     for network in NETWORKS:
         if resolution := settings.get("model", {}).get(network, {}).pop("resolution", None):
             settings.setdefault("data", {})["resolution"] = resolution
@@ -154,7 +160,9 @@ class TaskCLI(BuildingCLI):
         require(task != "projection", "that config is for `ganformer project`")
         require(task in TASKS, f"task must be one of {', '.join(TASKS)}, not {task!r}")
         self.command, self.task_name, self.task = command, task, TASKS[task]
-        trainer: dict[str, Any] = {"limit_val_batches": 0} if command == "fit" else {"callbacks": [StopOnSigterm()]}
+        trainer: dict[str, Any] = (
+            {"limit_val_batches": 0} if command == "fit" else {"callbacks": [StopOnSigterm()], "inference_mode": False}
+        )
         super().__init__(self.task.module, self.task.data, command, description, arguments, trainer)
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:

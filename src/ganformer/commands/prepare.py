@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from PIL import Image
 
+from ganformer.artifacts.atomic import safe_name
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.errors import require, require_positive
@@ -101,7 +102,7 @@ def _aligner(template: str, resolution: int, weights: str | None) -> Any:
 def _target(name: str, version: str) -> str:
     """A safe path that changes with the source file, so that an existing PNG is always up to date."""
     digest = hashlib.sha256(ascii((name, version)).encode()).hexdigest()[:12]
-    stem = re.sub(r"\W+", "_", PurePosixPath(name).stem)[:40]
+    stem = safe_name(PurePosixPath(name).stem)
     return f"images/{digest[:2]}/{stem}-{digest}.png"
 
 

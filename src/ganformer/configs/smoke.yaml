@@ -13,4 +13,5 @@ log: {every_kimg: 0.1}
 samples: {every_kimg: 0.5, count: 16}
 quality: {every_kimg: 1, extractor: pixels, samples: 64, real_samples: 64, path_samples: 16}
 attention: {every_kimg: 1, samples: 16, parser: none}
+smile: {predictor: none}
 checkpoints: {every_kimg: 0.25}

@@ -8,4 +8,5 @@ data: {path: toy, resolution: 64, batch_size: 16}
 samples: {every_kimg: 10}
 quality: {every_kimg: 25, extractor: pixels, samples: 2000, real_samples: 2000}
 attention: {every_kimg: 50}
+smile: {every_kimg: 50}
 checkpoints: {every_kimg: 10}

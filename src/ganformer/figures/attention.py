@@ -30,7 +30,12 @@ def dominant_maps(images: np.ndarray, dominant: np.ndarray, components: int, nam
 
 def probability_maps(image: np.ndarray, probabilities: np.ndarray) -> Image.Image:
     """Fig. 6. A row for each of `probabilities` [maps, components, H, W], from black at 0 to white at its highest."""
-    greys = (probabilities * (255 / probabilities.max((1, 2, 3), keepdims=True))).round().astype(np.uint8)[..., None].repeat(3, axis=-1)
+    greys = (
+        (probabilities * (255 / probabilities.max((1, 2, 3), keepdims=True)))
+        .round()
+        .astype(np.uint8)[..., None]
+        .repeat(3, axis=-1)
+    )
     rows = np.concatenate([np.broadcast_to(image, (len(greys), 1, *image.shape)), greys], axis=1)
     return titled_grid(
         rows.reshape(-1, *image.shape), ["face", *(f"component {index}" for index in range(greys.shape[1]))]

@@ -25,8 +25,18 @@ def choose_device(name: str | torch.device) -> torch.device:
     return device
 
 
+def is_at_hand(data: str | None) -> bool:
+    return data == "toy" or bool(data and Path(data).exists())
+
+
+def training_data(checkpoint: str | Path) -> str | None:
+    """The path of the images that it was trained on, if they are still there."""
+    data = load_checkpoint(checkpoint)["settings"].get("data", {}).get("path")
+    return data if is_at_hand(data) else None
+
+
 def trained_on_toy_faces(checkpoint: str | Path) -> bool:
-    return load_checkpoint(checkpoint)["settings"].get("data", {}).get("path") == "toy"
+    return training_data(checkpoint) == "toy"
 
 
 def load_generator(checkpoint: str | Path, device: str | torch.device = "cpu") -> Generator:

@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganformer.imaging.pixels import to_arrays
+from ganformer.imaging.pixels import from_uint8, to_arrays, to_uint8
 from ganformer.latents.seeds import latents_for_seeds
-from ganformer.networks.generator import Generator
+from ganformer.networks.generator import Generator, Noise
 from ganformer.networks.segmenter import Segmenter
+from ganformer.predictors.base import Predictor
 from ganformer.predictors.perceptual import Lpips
+from ganformer.progress import progress_bar
 
 PATH_STEP = 1e-4
 
@@ -31,11 +33,22 @@ def map_seeds(generator: Generator, seeds: Sequence[int], truncation: float = 1.
     return generator.map(latents_for_seeds(seeds, generator.latent_shape).to(generator.device), truncation)
 
 
-def render(generator: Generator, w: Tensor, batch_size: int | None = None) -> np.ndarray:
+def render(generator: Generator, w: Tensor, batch_size: int | None = None, noise: Noise = "constant") -> np.ndarray:
     """uint8 images [B, H, W, 3] of W or W+."""
     with torch.no_grad(), full_precision():
         parts = w.split(batch_size or default_batch_size(generator))
-        return np.concatenate([to_arrays(generator.synthesize(part)) for part in parts])
+        return np.concatenate([to_arrays(generator.synthesize(part, noise)) for part in parts])
+
+
+def judge_latents(generator: Generator, w: Tensor, predictors: Sequence[Predictor]) -> list[Tensor]:
+    """What each predictor says of the faces of w, as they would be saved."""
+    results = []
+    with torch.no_grad(), full_precision(), progress_bar("Judging", len(w), delay=5) as bar:
+        for part in w.split(min(default_batch_size(generator), 64)):
+            images = from_uint8(to_uint8(generator.synthesize(part)))
+            results.append([predictor(images) for predictor in predictors])
+            bar.update(len(part))
+    return [torch.cat(parts) for parts in zip(*results, strict=True)]
 
 
 def render_with_masks(generator: Generator, segmenter: Segmenter, w: Tensor) -> tuple[np.ndarray, np.ndarray]:

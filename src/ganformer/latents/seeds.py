@@ -1,5 +1,6 @@
 """Seeds: how users write them, and the latents that they stand for."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from torch import Tensor
 from ganformer.errors import require
 
 MAX_SEED = 2**32 - 1
+MAX_SCALES = 32
 MAX_SEED_COUNT = 10_000_000
 
 
@@ -28,7 +30,21 @@ def parse_numbers(text: str, what: str = "seeds") -> list[int]:
     return list(dict.fromkeys(number for numbers in ranges for number in numbers))
 
 
-def latents_for_seeds(seeds: Iterable[int], shape: tuple[int, int]) -> Tensor:
+def parse_scales(text: str) -> list[float]:
+    """Reads `0,0.5,1`."""
+    try:
+        scales = [float(part) for part in re.split(r"[,;\s]+", text.strip(",; []"))]
+    except ValueError:
+        scales = []
+    require(
+        0 < len(scales) <= MAX_SCALES and all(map(math.isfinite, scales)),
+        f"cannot read scales {text!r}: write up to {MAX_SCALES} numbers, as 0,0.5,1",
+    )
+    require(len(set(scales)) == len(scales), f"scales {text!r} repeats a number; a decimal mark is a point")
+    return scales
+
+
+def latents_for_seeds(seeds: Iterable[int | tuple[int, int]], shape: tuple[int, int]) -> Tensor:
     """One random stream per seed, so a face does not depend on its batch; the stream is StyleGAN2-ADA's."""
     stream = np.random.RandomState()
     latents = []

@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+ALL_PAIRS_UP_TO = 2000
+
 
 def pair_scores(embeddings: Tensor, identities: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """The mated and the non-mated scores of all pairs."""
@@ -17,9 +19,37 @@ def threshold_at(non_mated: np.ndarray, false_match_rate: float) -> float:
     return float(np.quantile(non_mated, 1 - false_match_rate, method="inverted_cdf"))
 
 
-def equal_error_rate(mated: np.ndarray, non_mated: np.ndarray) -> float:
+def error_rates(mated: np.ndarray, non_mated: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The false match and false non-match rates, at every threshold where either changes."""
     thresholds = np.unique(np.concatenate([mated, non_mated]))
-    false_non_matches = np.searchsorted(np.sort(mated), thresholds, side="right") / len(mated)
-    false_matches = 1 - np.searchsorted(np.sort(non_mated), thresholds, side="right") / len(non_mated)
+    rejected = [
+        np.searchsorted(np.sort(scores), thresholds, side="right") / len(scores) for scores in (non_mated, mated)
+    ]
+    return 1 - rejected[0], rejected[1]
+
+
+def equal_error_rate(mated: np.ndarray, non_mated: np.ndarray) -> float:
+    false_matches, false_non_matches = error_rates(mated, non_mated)
     closest = np.abs(false_matches - false_non_matches).argmin()
     return float(false_matches[closest] + false_non_matches[closest]) / 2
+
+
+def sampled_scores(embeddings: Tensor, identities: Tensor) -> tuple[np.ndarray, np.ndarray]:
+    """Like `pair_scores`, for a set too large for all its pairs: the non-mated ones are those of a random part."""
+    groups = embeddings[identities.argsort(stable=True)].split(identities.unique(return_counts=True)[1].tolist())
+    mated = [pair_scores(group[:ALL_PAIRS_UP_TO], torch.zeros(len(group)))[0] for group in groups]
+    part = torch.randperm(len(embeddings), generator=torch.Generator().manual_seed(0))[:ALL_PAIRS_UP_TO]
+    return np.concatenate(mated), pair_scores(embeddings[part], identities[part])[1]
+
+
+def nearest(
+    probes: Tensor, gallery: Tensor, probe_people: Tensor | None = None, gallery_people: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """Each probe's best score and its index in the gallery; with people given, among other people only."""
+    rows, best = max(2**24 // len(gallery), 1), []
+    for start in range(0, len(probes), rows):
+        scores = probes[start : start + rows] @ gallery.T
+        if probe_people is not None:
+            scores.masked_fill_(probe_people[start : start + rows, None] == gallery_people, -torch.inf)
+        best.append(scores.max(1))
+    return torch.cat([part.values for part in best]), torch.cat([part.indices for part in best])

@@ -36,10 +36,11 @@ DEFAULTS: dict[Role, str] = {
     "hair_colour": "segformer",
     "illumination": "segformer",
 }
+SMILE_NAMES = ["smile", "smiling", "happy"]
 # The outputs that can serve each role, in order of preference.
 COLUMNS: dict[Role, list[Sequence[str]]] = {
     "landmarks": [LANDMARK_COLUMNS],
-    "smile": [["smile"], ["smiling"], ["happy"]],
+    "smile": [[name] for name in SMILE_NAMES],
     "expression": [EXPRESSION_COLUMNS, ["smile"]],
     "pose": [["yaw", "pitch", "roll"], ["yaw", "pitch"], ["yaw"]],
     "age": [["age"]],
@@ -78,6 +79,27 @@ def load_predictor(role: Role, name: str | Path | None = None, device: str | tor
         f"no published network is set for {role}: train one with `ganformer fit -c predictor`, and name its run folder",
     )
     return _serving(role, _build(role, str(name)), str(name)).eval().requires_grad_(False).to(device)
+
+
+def load_attributes(name: str, device: str | torch.device = "cpu") -> Predictor:
+    """All the numbers that a predictor gives, but for landmarks."""
+    predictor = _build("expression", name)
+    outputs = [output for output in predictor.outputs if output not in LANDMARK_COLUMNS]
+    require(outputs and outputs[: len(LABEL_NAMES)] != LABEL_NAMES, f"{name} gives no numbers or classes")
+    return Columns(predictor, outputs).eval().requires_grad_(False).to(device)
+
+
+def load_attribute(attribute: str, name: str, device: str | torch.device = "cpu") -> Predictor:
+    """One of them."""
+    predictor = load_attributes(name, device)
+    found = [
+        output for output in (SMILE_NAMES if attribute in SMILE_NAMES else [attribute]) if output in predictor.outputs
+    ]
+    require(
+        found,
+        f"{name} does not predict {attribute}, only {', '.join(predictor.outputs)}; --output names the one to use",
+    )
+    return Columns(predictor, found[:1])
 
 
 def is_class_path(name: str) -> bool:

@@ -1,0 +1,127 @@
+"""`ganformer edit`."""
+
+import hashlib
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ganformer.artifacts.atomic import safe_name
+from ganformer.artifacts.folders import output_folder
+from ganformer.artifacts.projections import ProjectionStore
+from ganformer.artifacts.tables import write_table
+from ganformer.artifacts.tensor_files import weights_hash
+from ganformer.errors import require
+from ganformer.figures.sheets import save_png, titled_grid
+from ganformer.inference.loading import load_generator
+from ganformer.inference.sampling import map_seeds, render
+from ganformer.latents.directions import load_direction, neutralise
+from ganformer.latents.seeds import parse_numbers, parse_scales
+from ganformer.networks.generator import Generator
+from ganformer.progress import progress_bar
+
+Face = tuple[str, Tensor, Any]  # A name, a latent [1, ...] and the noise maps that go with it.
+
+
+def edit(
+    *,
+    ckpt_path: str,
+    direction: Sequence[str],
+    out: Path,
+    seeds: str | None = None,
+    projections: Path | None = None,
+    photos: Path | None = None,
+    scales: str = "0,0.5,1",
+    relative: bool = False,
+    variation: float = 0.0,
+    truncation: float = 1.0,
+    device: str = "auto",
+) -> None:
+    """Move faces along directions, and write each result and a strip of them.
+
+    Args:
+        ckpt_path: The checkpoint, or its run folder.
+        direction: One or more folders from `ganformer direction`. Each is applied on its own.
+        out: The folder to write.
+        seeds: The faces to edit, such as 0-7, which is the default.
+        projections: Or a folder from `ganformer project`.
+        photos: Or a folder, zip or photo, which is first projected with the default settings.
+        scales: Positions on the direction: 0 is neutral, and 1 is the full attribute.
+        relative: Take the scales as moves from where each face is, instead.
+        variation: For an SVD direction, add this much of its singular components, drawn anew for each face.
+        truncation: For seeds: below 1, faces are more typical.
+        device: auto, cpu, cuda or cuda:N.
+    """
+    require(
+        sum(source is not None for source in (seeds, projections, photos)) <= 1,
+        "give only one of --seeds, --projections and --photos",
+    )
+    generator, amounts, numbers = load_generator(ckpt_path, device), parse_scales(scales), parse_numbers(seeds or "0-7")
+    generator_hash = weights_hash(generator.state_dict())
+    directions = [load_direction(path, generator_hash) for path in direction]
+    require(
+        not variation or all(len(one.variations) for one in directions),
+        "only a direction fitted with --method svd has variations",
+    )
+    settings = {
+        "generator": generator_hash,
+        "directions": [weights_hash({"step": one.step}) for one in directions],
+        "scales": amounts,
+    }
+    source = photos or projections
+    settings |= {
+        "relative": relative,
+        "variation": variation,
+        "truncation": truncation,
+        "source": source and str(source.resolve()),
+    }
+    with (
+        output_folder(out, "edits", settings),
+        progress_bar("Editing", 0 if source else len(numbers), unit="face") as bar,
+    ):
+        if photos:
+            from ganformer.commands.project import project  # Only this path needs Lightning.
+
+            projections = out / "projections"
+            project(
+                [f"--data.path={photos}", f"--ckpt_path={ckpt_path}", f"--out={projections}", "--trainer.devices=1"]
+            )
+        rows = []
+        for name, w, noise in (
+            _projected(projections, generator_hash, generator)
+            if projections
+            else _seeded(numbers, generator, truncation)
+        ):
+            tag = int(hashlib.sha256(ascii(name).encode()).hexdigest()[:8], 16)
+            folder = Path(f"{safe_name(name)}-{tag:08x}" if projections else name)
+            latents, titles = [w], ["original"]
+            for one in directions:
+                draws = torch.randn(len(one.variations), 1, 1, generator=torch.Generator().manual_seed(tag))
+                extra, start = (
+                    (variation * draws * one.variations).sum(0).to(w),
+                    w if relative else neutralise(w, [one]),
+                )
+                latents += [one.move(start, amount) + amount * extra for amount in amounts]
+                titles += [f"{one.attribute} {amount:g}" for amount in amounts]
+            images = render(generator, torch.cat(latents), noise=noise or "constant")
+            for number, title, image in zip(itertools.count(), titles, images):
+                rows.append((name, title, (folder / f"{number:02d}-{safe_name(title)}.png").as_posix()))
+                save_png(image, out / rows[-1][2])
+            save_png(titled_grid(np.asarray(images), titles), out / folder / "strip.png")
+            bar.update()
+        write_table(out / "manifest.csv", ("face", "edit", "file"), rows)
+    print(f"{len(rows):,} images in {out}")
+
+
+def _seeded(seeds: list[int], generator: Generator, truncation: float) -> Iterator[Face]:
+    return ((f"seed{seed:06d}", map_seeds(generator, [seed], truncation), None) for seed in seeds)
+
+
+def _projected(folder: Path, generator_hash: str, generator: Generator) -> Iterator[Face]:
+    for record in ProjectionStore(folder).projected(generator_hash):
+        noise = [level.to(generator.device) for level in record["noise"] or ()]
+        yield record["file"], record["w"][None].to(generator.device), noise
