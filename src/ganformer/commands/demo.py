@@ -123,7 +123,7 @@ def _sections(out: Path) -> list[Section]:
         ),
         Section(
             "Attention",
-            "The component that dominates each pixel in each layer, and how components correlate with parts of the face.",
+            "The component that dominates each pixel, and how components correlate with parts of the face.",
             [out / "attention/dominant.png", out / "attention/correlation.png"],
         ),
         Section(

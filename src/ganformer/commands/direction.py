@@ -150,7 +150,7 @@ def direction(
     )
     require(
         fitted.verdict != "failed",
-        f"the direction failed: it gives {value} to only {judgement.summary.get('success_rate', 0):.0%} of unseen faces; see {out}",
+        f"the direction failed: only {judgement.summary.get('success_rate', 0):.0%} of unseen faces change; see {out}",
     )
     print(
         f"The direction and its report are in {out}"

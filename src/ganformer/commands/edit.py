@@ -67,7 +67,7 @@ def edit(
         not variation or all(len(one.variations) for one in directions),
         "only a direction fitted with --method svd has variations",
     )
-    settings = {
+    settings: dict[str, Any] = {
         "generator": generator_hash,
         "directions": [weights_hash({"step": one.step}) for one in directions],
         "scales": amounts,

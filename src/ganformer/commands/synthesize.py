@@ -1,12 +1,10 @@
 """`ganformer synthesize`."""
 
-import json
 import logging
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from ganformer.artifacts.atomic import write_text
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import load_tensors, save_tensors, weights_hash
+from ganformer.commands.data_card import data_card
 from ganformer.errors import require, require_positive
 from ganformer.inference.databases import DatabaseFaces
 from ganformer.inference.loading import choose_device, is_at_hand, load_generator, training_data
@@ -92,7 +91,7 @@ def synthesize(
     require(identities <= MAX_IDENTITIES, f"at most {MAX_IDENTITIES:,} identities can be made at once")
     require(0 < fmr < 1 and 0 <= seed <= MAX_SEED, f"fmr must be between 0 and 1, and seed from 0 to {MAX_SEED}")
     logging.getLogger("lightning_fabric").setLevel(logging.WARNING)
-    fabric = Fabric(choose_device(device).type, devices=devices)
+    fabric = Fabric(accelerator=choose_device(device).type, devices=devices)
     generator = load_generator(ckpt_path)
     generator_hash, own_data = weights_hash(generator.state_dict()), training_data(ckpt_path)
     directions = [load_direction(path, generator_hash) for path in direction]
@@ -110,7 +109,8 @@ def synthesize(
         "recogniser": recogniser.record.name, "fmr": fmr, "threshold": threshold, "patience": patience,
         "toy": bool(toy),
         "training_set": data, "training_faces": training_faces, "folders": faces.folders,
-        "segmenter": None if masker is None else weights_hash(masker.state_dict()), "resolution": generator.config.resolution,
+        "segmenter": None if masker is None else weights_hash(masker.state_dict()),
+        "resolution": generator.config.resolution,
     }  # fmt: skip
 
     with output_folder(out, "database", settings) if fabric.is_global_zero else nullcontext():
@@ -135,7 +135,7 @@ def synthesize(
         for number, one in enumerate(directions, start=1):
             one.save(out / "directions", generator_hash, f"{number}.pt")
         _write_lists(faces, selection, out)
-        write_text(out / "README.md", _data_card(settings, limits, selection, real, recogniser))
+        write_text(out / "README.md", data_card(settings, limits, selection, real, recogniser.record))
     found = len(selection.accepted)
     require(
         selection.complete,
@@ -240,53 +240,3 @@ def _write_lists(faces: DatabaseFaces, selection: Selection, out: Path) -> None:
     )
     write_table(out / "manifest.csv", ("file", "identity", "attribute", "scale", "fold", "candidate"), rows)
     write_text(out / "pairs.txt", "\n".join(databases.pair_lines(count, len(variations), faces.seed)) + "\n")
-
-
-def _data_card(
-    settings: dict[str, Any],
-    limits: dict[str, Any],
-    selection: Selection,
-    real: RealFaces | None,
-    recogniser: Predictor,
-) -> str:
-    leakage = "Identities were **not** checked against the training set, which was not at hand or was turned off."
-    if real is not None:
-        leakage = (
-            f"Identities were checked against {len(real.names):,} of the {real.total:,} training faces, and {selection.too_real:,} "
-            f"candidates were rejected for a cosine above {limits['leak_threshold']:.4f} with one of them."
-        )
-    flags = {
-        name: settings[name]
-        for name in ("identities", "seed", "truncation", "fmr", "threshold", "patience", "training_faces")
-    }
-    flags["scales"] = ",".join(dict.fromkeys(f"{scale:g}" for _, scale in settings["variations"][1:])) or None
-    flags["direction"] = (
-        " ".join(f"directions/{number + 1}.pt" for number in range(len(settings["directions"]))) or None
-    )
-    flags |= {"training_set": "none" if real is None else "TRAINING_SET"} | dict.fromkeys(
-        settings["folders"][1:], "true"
-    )
-    command = " ".join(f"--{name} {value}" for name, value in flags.items() if value is not None)
-    # The card travels with the database, so it leaves out where the training set lay.
-    shared = {name: value for name, value in settings.items() if name != "training_set"}
-    return f"""# Data card
-
-{len(selection.accepted):,} synthetic identities of the {settings["identities"]:,} asked for, with {len(settings["variations"])} images each, \
-from {selection.tried:,} candidates. They inherit the biases and the terms of the generator's training set.
-
-No two neutral faces have a cosine above {limits["threshold"]:.4f} ({limits["basis"]}) under the recogniser \
-{recogniser.record.name} (licence: {recogniser.record.licence}).
-
-{leakage}
-
-## To make it again
-
-With ganformer-lightning {version("ganformer-lightning")} on torch {torch.__version__}, the same recogniser, and the generator whose \
-weights hash to {settings["generator"]}:
-
-    ganformer synthesize --ckpt_path CKPT --identity RECOGNISER --out NEW_FOLDER {command}
-
-## Settings
-
-    {json.dumps(shared)}
-"""

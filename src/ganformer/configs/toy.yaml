@@ -1,5 +1,5 @@
-# A 64 px GANformer of the built-in toy faces.
-kimg: 300
+# A 64 px GANformer of the built-in toy faces; the packaged generator is its result.
+kimg: 160
 model:
   generator: {channel_base: 2048, channel_max: 64}
   discriminator: {channel_base: 2048, channel_max: 64}

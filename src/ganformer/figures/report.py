@@ -33,7 +33,6 @@ def report_page(title: str, sections: Sequence[Section]) -> str:
             parts += [f"<tr><th>{escape(name.replace('_', ' '))}</th><td>{escape(shown)}</td></tr>"]
         parts += ["</table>"]
         for path in section.pictures:
-            parts += [
-                f'<img alt="{escape(path.stem)}" src="data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}">'
-            ]
+            data = base64.b64encode(path.read_bytes()).decode()
+            parts += [f'<img alt="{escape(path.stem)}" src="data:image/png;base64,{data}">']
     return "\n".join([*parts, "</html>\n"])

@@ -62,7 +62,7 @@ def projected_pairs(
     seen = sorted({record["labels"].get(column, "") for record in records} - {""})
     require(
         pairs,
-        f"no identity has both {column} = {base} and {targets[0]} among the projections (found: {', '.join(seen) or 'no such labels'})",
+        f"no identity has both {column} = {base} and {targets[0]} (found: {', '.join(seen) or 'no such labels'})",
     )
     return pairs
 
@@ -101,7 +101,7 @@ def filtered_examples(
     counts["used"] = int(kept.sum())
     require(
         len(set(people[kept.numpy()])) >= MIN_PAIRS,
-        f"fewer than {MIN_PAIRS} identities have a usable pair ({counts}); add photos, or relax --pair_fmr or --min_strength",
+        f"under {MIN_PAIRS} identities have usable pairs ({counts}); add photos, or relax --pair_fmr or --min_strength",
     )
     base, target = (w[kept].mean(1) if w.ndim == 4 else w[kept] for w in stacked("w"))
     return Examples(base, target, people[kept.numpy()].tolist()), levels, counts
@@ -151,7 +151,7 @@ class Judgement:
 def judge_direction(
     generator: Generator, direction: Direction, judges: dict[str, Predictor | None], levels: Levels | None, faces: int
 ) -> tuple[Direction, Judgement]:
-    """`judges` may have an `attribute`, an `identity` and an `others` predictor. The direction comes back with its verdict."""
+    """`judges` may have an `attribute`, an `identity` and an `others`. The direction comes back with its verdict."""
     present = {name: judge for name, judge in judges.items() if judge is not None}
     w = neutralise(unseen_latents(generator, faces), [direction])
     by_scale = [

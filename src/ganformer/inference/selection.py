@@ -33,7 +33,7 @@ class Selection:
         return self.tried - (self.accepted[-1] + 1 if self.accepted else 0) >= patience
 
     def offer(self, candidates: Tensor, too_real: Tensor, threshold: float, patience: int) -> None:
-        """Takes the next candidates' embeddings, and keeps each that scores at most `threshold` with all kept before."""
+        """Keeps each of the next candidates whose embedding scores at most `threshold` with all kept before."""
         taken = self.embeddings[: len(self.accepted)]
         blocked = (
             nearest(candidates, taken)[0] > threshold if len(taken) else torch.zeros(len(candidates), dtype=torch.bool)

@@ -49,7 +49,7 @@ def nearest(
     rows, best = max(2**24 // len(gallery), 1), []
     for start in range(0, len(probes), rows):
         scores = probes[start : start + rows] @ gallery.T
-        if probe_people is not None:
+        if probe_people is not None and gallery_people is not None:
             scores.masked_fill_(probe_people[start : start + rows, None] == gallery_people, -torch.inf)
         best.append(scores.max(1))
     return torch.cat([part.values for part in best]), torch.cat([part.indices for part in best])
