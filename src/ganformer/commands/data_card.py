@@ -36,7 +36,7 @@ def data_card(
     limits: dict[str, Any],
     selection: Selection,
     real: RealFaces | None,
-    recogniser: WeightsRecord,,
+    recogniser: WeightsRecord,
 ) -> str:
     leakage = "Identities were **not** checked against the training set, which was not at hand or was turned off."
     if real is not None:
