@@ -26,7 +26,7 @@ def options() -> argparse.ArgumentParser:
     parser.add_argument("--batch", type=int, default=16)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument(
-        "--ours", nargs="+", default=["float32"], help="float32 or bf16, with +compile, +nographs or +plainmalloc"
+        "--ours", nargs="+", default=["float32"], help="float32 or bf16, with +compile, +graphs or +plainmalloc"
     )
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=["train", "sample"])
     parser.add_argument("--cycles", type=int, default=2, help="timed cycles of 16 steps")

@@ -43,7 +43,7 @@ def test_cuda_graphs_train_as_eager_steps_do(micro_batch, tmp_path):
 
 
 def test_a_run_moves_between_gpu_and_cpu(tmp_path):
-    train(tmp_path, "--data.workers", 2)
+    train(tmp_path, "--data.workers", 2, "--model.cuda_graphs", "true")
     train(tmp_path, "--kimg", 0.3, "--trainer.accelerator=cpu", "--trainer.precision=32-true")
     last = train(tmp_path, "--kimg", 0.5)
     assert last["progress"]["images_seen"] == 512

@@ -44,7 +44,7 @@ class GAN(ScheduledModule):
         seed: Decides the initial weights and every random number in training.
         micro_batch: Most images on a device at once, in training and evaluation; by default its whole batch.
         compile: Run the adversarial phase through `torch.compile`.
-        cuda_graphs: Replay each phase as a CUDA graph, when training on one GPU.
+        cuda_graphs: Replay each phase as a CUDA graph, when training on one GPU. Not yet tried on hardware.
     """
 
     path_length_mean: Tensor
@@ -59,7 +59,7 @@ class GAN(ScheduledModule):
         seed: int = 0,
         micro_batch: int | None = None,
         compile: bool = False,
-        cuda_graphs: bool = True,
+        cuda_graphs: bool = False,
     ) -> None:
         super().__init__(kimg, seed)
         require(generator.resolution == discriminator.resolution, "both networks must have the same resolution")
