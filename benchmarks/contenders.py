@@ -98,9 +98,7 @@ def _our_training(variant: str, generator: Any, discriminator: Any, settings: Na
     data.images = torch.randint(256, (64, settings.resolution, settings.resolution, 3), dtype=torch.uint8).numpy()
     recipe = Recipe(r1_gamma=10, augment="none", path_length_weight=2 * (settings.model == "stylegan2"))
     kimg = watch.steps * settings.batch / 1000
-    gan = GAN(
-        generator, discriminator, recipe, kimg, compile="compile" in variant, cuda_graphs="graphs" in variant
-    )
+    gan = GAN(generator, discriminator, recipe, kimg, compile="compile" in variant, cuda_graphs="graphs" in variant)
     chosen = {
         "accelerator": settings.device,
         "devices": 1,

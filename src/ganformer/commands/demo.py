@@ -64,13 +64,13 @@ def demo(*, out: Path = Path("runs/demo"), size: float = 1.0) -> None:
             f"--data.path={out / 'photos'}",
             f"--ckpt_path={run}",
             f"--out={out / 'projections'}",
-            f"--steps={scaled(60, 2)}",
+            f"--steps={scaled(50, 2)}",
             "--trainer.devices=1",
         ]
     )
     step("The smile direction")
     direction(
-        ckpt_path=run, out=out / "smile", samples=scaled(4000, 1000), faces=scaled(200, 20), refine=scaled(200, 20)
+        ckpt_path=run, out=out / "smile", samples=scaled(4000, 1000), faces=scaled(200, 20), refine=scaled(500, 20)
     )
     step("A database, and its audit")
     synthesize(

@@ -37,7 +37,7 @@ def direction(
     others: str | None = None,
     remove: Sequence[str] = (),
     components: str | None = None,
-    refine: int = 200,
+    refine: int = 500,
     guide: str | None = None,
     samples: int = 4000,
     faces: int = 500,

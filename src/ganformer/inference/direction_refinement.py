@@ -22,8 +22,8 @@ from ganformer.progress import progress_bar, report
 
 FACES_PER_STEP = 8
 STEP_RATE, READING_RATE, LENGTH_WEIGHT = 0.2, 0.003, 3e-4
-# Against missing the attribute. Without a guide, the pixels alone must hold the identity.
-PIXEL_WEIGHT, GUIDED_PIXEL_WEIGHT, IDENTITY_WEIGHT = 6.0, 2.0, 6.0
+# Without a guide, the pixels alone must hold the identity.
+MISS_WEIGHT, PIXEL_WEIGHT, GUIDED_PIXEL_WEIGHT, IDENTITY_WEIGHT = 8.0, 6.0, 1.0, 10.0
 MARGIN = 0.1  # A face within this share of its level has arrived.
 
 
@@ -80,7 +80,8 @@ def refine_direction(
 def _cost(images: Tensor, progress: Tensor, guide: Predictor | None) -> Tensor:
     """For each face; the first half of the batch is at position 0, and the second at 1."""
     before, after = progress.chunk(2)
-    missed = F.relu(before - MARGIN) + F.relu(1 - MARGIN - after)
+    # Squared, so that the few faces that resist count for more than the many that have nearly arrived.
+    missed = MISS_WEIGHT * (F.relu(before - MARGIN).square() + F.relu(1 - MARGIN - after).square())
     change = torch.sub(*images.chunk(2)).abs().mean((1, 2, 3))
     if guide is None:
         return missed + PIXEL_WEIGHT * change

@@ -25,7 +25,7 @@ class Method:
 
     Args:
         space: One latent for all layers, or one for each.
-        steps: Steps of Adam.
+        steps: Steps of Adam; by default 50, or 150 up to 32 px, where they are cheap and LPIPS is rougher.
         lr: Its peak learning rate.
         betas: Its decays.
         ramp_up: The share of the steps over which the rate rises.
@@ -45,7 +45,7 @@ class Method:
     """
 
     space: Literal["w", "w+"] = "w"
-    steps: int = 60
+    steps: int | None = None
     lr: float = 2.5
     betas: tuple[float, float] = (0.5, 0.97)
     ramp_up: float = 0.0
@@ -55,14 +55,16 @@ class Method:
     radius: float = 1.0
     prior_weight: float = 0.1
     prior_offset: float = 0.0
-    latent_noise: float = 0.0
+    latent_noise: float = 0.02
     noise_maps: bool = False
-    pixel_weight: float = 0.3
+    pixel_weight: float = 0.1
     identity_weight: float = 0.0
     from_neutral: bool = False
 
     def __post_init__(self) -> None:
-        require_positive(steps=self.steps, lr=self.lr, radius=self.radius, ramp_down=self.ramp_down)
+        require_positive(
+            steps=1 if self.steps is None else self.steps, lr=self.lr, radius=self.radius, ramp_down=self.ramp_down
+        )
         require(all(0 <= beta < 1 for beta in self.betas), "betas must be in [0, 1)")
         require(self.calibrated or self.prior != "radius", "the radius prior needs the calibrated search")
 
@@ -130,6 +132,7 @@ class Projector:
         def normal(*shape: int) -> Tensor:
             return torch.stack([torch.randn(shape, generator=stream) for stream in streams]).to(targets.device)
 
+        steps = method.steps or (150 if generator.config.resolution <= 32 else 50)
         x = self._starting_point(targets, starts).requires_grad_()
         sizes = generator.synthesis.noise_sizes if method.noise_maps and generator.config.noise else []
         noise = [normal(size, size).requires_grad_() for size in sizes]
@@ -139,9 +142,9 @@ class Projector:
             target_features = lpips.features(targets)
             person = self.identity(targets) if self.identity and method.identity_weight else None
 
-        for step in range(method.steps):
+        for step in range(steps):
             w = self._to_w(x)
-            jitter = method.latent_noise * self.prior.scales.norm() * max(1 - step / method.steps / 0.75, 0) ** 2
+            jitter = method.latent_noise * self.prior.scales.norm() * max(1 - step / steps / 0.75, 0) ** 2
             images = generator.synthesize(
                 w + jitter * normal(*w.shape[1:]) if method.latent_noise else w, noise or "constant", self.dtype
             )
@@ -149,7 +152,7 @@ class Projector:
             if method.pixel_weight:
                 loss = loss + method.pixel_weight * (images - targets).square().mean((1, 2, 3))
             if method.prior not in ("radius", "none"):
-                factor = losses.prior_factor(method.prior, step, method.steps, method.prior_offset)
+                factor = losses.prior_factor(method.prior, step, steps, method.prior_offset)
                 loss = loss + method.prior_weight * factor * self.prior.distance(w)
             if noise:
                 loss = loss + NOISE_PENALTY * losses.noise_correlation(noise)
@@ -162,7 +165,7 @@ class Projector:
                 loss = loss + method.identity_weight * (1 - likeness)
             loss.sum().backward()
 
-            rate = losses.rate_factor(step, method.steps, method.ramp_up, method.ramp_down)
+            rate = losses.rate_factor(step, steps, method.ramp_up, method.ramp_down)
             with torch.no_grad():
                 step_sizes = adam.step(x, method.lr * rate)
                 if method.prior == "radius":
