@@ -74,19 +74,12 @@ def test_the_callback_logs_what_the_command_shows_and_stores_no_parser(tmp_path)
 
 
 def test_the_balance_penalty_evens_out_the_components(tmp_path):
-    ganformer(
-        "fit",
-        "-c",
-        "smoke",
-        *CPU,
-        "--kimg=0.6",
-        "--model.recipe.component_balance=10",
-        "--model.recipe.generator_lr=0.02",
-        "--run_dir",
-        tmp_path,
-    )
-    imbalance = [value for _, name, value in read_metrics(tmp_path) if name == "loss/imbalance"]
-    assert imbalance[-1] < imbalance[0] / 3
+    def final_imbalance(weight):
+        flags = [f"--model.recipe.component_balance={weight}", "--model.recipe.generator_lr=0.02", "--kimg=0.6"]
+        ganformer("fit", "-c", "smoke", *CPU, *flags, "--run_dir", tmp_path / weight)
+        return [value for _, name, value in read_metrics(tmp_path / weight) if name == "loss/imbalance"][-1]
+
+    assert final_imbalance("10") < 0.8 * final_imbalance("1e-9")
 
 
 def test_the_packaged_generator_hands_out_masks_that_match_its_faces(tmp_path):
