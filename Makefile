@@ -15,5 +15,5 @@ test: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --editable ".[dev]"
+	$(BIN)/pip install --no-compile --editable ".[dev]"
 	touch $@
