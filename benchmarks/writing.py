@@ -67,9 +67,8 @@ def main() -> None:
         ]
         for count in (2, 1000, 10_000):
             taken = seconds(*synthesize, "--identities", count, "--out", f"{scratch}/{count}")
-            print(
-                f"synthesize, {count:,} identities: {taken:.1f} s, peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB"
-            )
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+            print(f"synthesize, {count:,} identities: {taken:.1f} s, peak {peak} MiB")
         for part in ("images", "latents"):  # With the selection stored, a rerun only renders.
             shutil.rmtree(Path(scratch, "1000", part))
         rendering = 3000 / seconds(*synthesize, "--identities", 1000, "--out", f"{scratch}/1000")

@@ -186,7 +186,7 @@ def test_running_out_of_identities_says_how_many_were_found(smile, tmp_path):
 
 def test_a_training_face_is_found_by_the_audit_and_rejected_by_synthesis(database, smile, tmp_path):
     ganformer("generate", *TOY, "--seeds", "0-59", "--out", tmp_path / "training")
-    shutil.copy(database / "images/id0000003/id0000003_0001.png", tmp_path / "training/=leak.png")
+    shutil.copy(database / "images/id0000003/id0000003_0003.png", tmp_path / "training/=leak.png")
     ganformer("audit", database, "--out", tmp_path / "audit", "--training_set", tmp_path / "training")
     worst = rows(tmp_path / "audit/leakage.csv")[0]
     assert (worst["identity"], worst["nearest_training_face"], round(float(worst["score"]), 3)) == (

@@ -173,8 +173,14 @@ def _select(
     patience: int,
     path: Path,
 ) -> Selection:
-    def embed(first: int) -> torch.Tensor:
-        return judge_latents(faces.generator, faces.neutral(range(first, first + BLOCK)), [recogniser])[0].cpu()
+    def examine(first: int) -> torch.Tensor:
+        """A row for each candidate: its neutral face's embedding, then whether any of its faces is too real."""
+        latents = faces.latents(range(first, first + BLOCK))[:, : 1 if real is None else None]
+        embeddings = judge_latents(faces.generator, latents.flatten(0, 1), [recogniser])[0].cpu()
+        leaks = torch.zeros(len(embeddings), dtype=torch.bool)
+        if real is not None:
+            leaks = nearest(embeddings, real.embeddings)[0] > limits["leak_threshold"]
+        return torch.cat([embeddings[:: latents.shape[1]], leaks.view(BLOCK, -1).any(1, keepdim=True)], dim=1)
 
     def save() -> None:
         if fabric.is_global_zero:
@@ -184,19 +190,14 @@ def _select(
         load_tensors(path, "database", mapped=False) if fabric.is_global_zero and path.exists() else {}
     )
     limits |= stored.get("limits", {})
-    selection = Selection(**stored["selection"]) if stored else Selection(torch.zeros(wanted, embed(0).shape[1]))
+    selection = Selection(**stored["selection"]) if stored else Selection(torch.zeros(wanted, examine(0).shape[1] - 1))
     saved_at = time.monotonic()
     with progress_bar(
         "Choosing identities", wanted, fabric.is_global_zero, initial=len(selection.accepted), unit="id"
     ) as bar:
         while not (selection.complete or selection.exhausted(patience)):
-            own = embed(selection.tried + BLOCK * fabric.global_rank)
-            leaks = (
-                torch.zeros(BLOCK)
-                if real is None
-                else (nearest(own, real.embeddings)[0] > limits["leak_threshold"]).float()
-            )
-            for block in join_shares(torch.cat([own, leaks[:, None]], dim=1), fabric.device).split(BLOCK):
+            own = examine(selection.tried + BLOCK * fabric.global_rank)
+            for block in join_shares(own, fabric.device).split(BLOCK):
                 selection.offer(block[:, :-1], block[:, -1].bool(), limits["threshold"], patience)
             bar.update(len(selection.accepted) - bar.n)
             if time.monotonic() - saved_at > SAVE_SECONDS:
