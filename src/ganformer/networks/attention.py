@@ -19,7 +19,8 @@ EPSILON = 1e-8
 
 def position_code(size: int, dim: int) -> Tensor:
     """Sines and cosines of x and y, both running from -1 to 1, as [size * size, dim]; `dim` is a multiple of 4."""
-    angles = torch.linspace(-1, 1, size)[:, None] / 10000 ** (4 * torch.arange(dim // 4) / dim)
+    line = torch.linspace(-1, 1, size)  # Once transformers has loaded a model, this ignores the default device.
+    angles = line[:, None] / 10000 ** (4 * torch.arange(dim // 4, device=line.device) / dim)
     code = torch.cat([angles.sin(), angles.cos()], dim=1)
     return torch.cat([code[None].expand(size, -1, -1), code[:, None].expand(-1, size, -1)], dim=2).flatten(0, 1)
 
