@@ -1,10 +1,9 @@
-"""One measurement for `speed.py`: prints images per second and peak memory as JSON.
+"""One measurement for `speed.py`: images per second and peak memory.
 
 Peak memory is the GPU's or, on the CPU, how far the process grew after its imports.
 """
 
 import copy
-import json
 import resource
 import sys
 import time
@@ -15,7 +14,15 @@ from importlib import import_module
 from typing import Any
 
 import torch
-from speed import options
+from pytorch_lightning import Callback, Trainer
+
+from ganformer.commands.allocator import keep_freed_memory
+from ganformer.commands.lightning_cli import quiet_lightning, trainer_defaults
+from ganformer.datamodules.images import ImageData
+from ganformer.lightning_modules.gan import GAN
+from ganformer.lightning_modules.recipe import Recipe
+from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig, MappingConfig
+from ganformer.networks.generator import Generator
 
 CYCLE = 16
 LATENTS = {"ganformer": (17, 32), "stylegan2": (1, 512)}
@@ -49,9 +56,8 @@ class Stopwatch:
 
 
 def ours(variant: str, job: str, settings: Namespace) -> dict[str, float]:
-    from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig, MappingConfig
-    from ganformer.networks.generator import Generator
-
+    if "plainmalloc" not in variant and (job == "train" or variant != "float32"):
+        keep_freed_memory()  # As every command does. Plain float32 sampling stands for a user's own script.
     shape = {"resolution": settings.resolution, "channel_max": settings.channels}
     config = GeneratorConfig(**shape)
     if settings.model == "stylegan2":
@@ -63,6 +69,8 @@ def ours(variant: str, job: str, settings: Namespace) -> dict[str, float]:
         return _our_training(variant, config, DiscriminatorConfig(**shape), settings)
     watch = Stopwatch(settings, warm_up=4)
     generator = Generator(config).eval().requires_grad_(False).to(settings.device)
+    generator.estimate_w_mean(64)
+    generator.checks_latents = True  # As `load_generator` leaves it.
     z = torch.randn(settings.batch, *generator.latent_shape, device=settings.device)
     dtype = torch.bfloat16 if "bf16" in variant else None
     draw = (
@@ -76,17 +84,7 @@ def ours(variant: str, job: str, settings: Namespace) -> dict[str, float]:
 
 
 def _our_training(variant: str, generator: Any, discriminator: Any, settings: Namespace) -> dict[str, float]:
-    from pytorch_lightning import Callback, Trainer
-
-    from ganformer.commands.allocator import keep_freed_memory
-    from ganformer.commands.lightning_cli import trainer_defaults
-    from ganformer.datamodules.images import ImageData
-    from ganformer.lightning_modules.gan import GAN
-    from ganformer.lightning_modules.recipe import Recipe
-
-    if "plainmalloc" not in variant:
-        keep_freed_memory()  # As the `fit` command does.
-    import_module("torch._dynamo")  # Every optimiser imports it, ours and the peer's; it is not working memory.
+    quiet_lightning()
     # On a GPU, R1's graph is captured at its third call.
     watch = Stopwatch(settings, warm_up=2 * CYCLE + 1 if settings.device == "cuda" else 2)
 
@@ -111,8 +109,6 @@ def _our_training(variant: str, generator: Any, discriminator: Any, settings: Na
 def peer(job: str, settings: Namespace) -> dict[str, float]:
     sys.path.insert(0, str(settings.peer))
     networks, losses = import_module("training.networks"), import_module("training.loss")
-    if job == "train":
-        import_module("torch._dynamo")
     if settings.device == "cuda":
         _enable_peer_kernels()
     watch = Stopwatch(settings, warm_up=CYCLE + 1 if settings.device == "cuda" and job == "train" else 2)
@@ -185,8 +181,6 @@ def _enable_peer_kernels() -> None:
     torch.backends.cudnn.benchmark = True
 
 
-if __name__ == "__main__":
+def measure(contender: str, job: str, settings: Namespace) -> dict[str, float]:
     warnings.simplefilter("ignore")
-    contender, job, *arguments = sys.argv[1:]
-    settings = options().parse_args(arguments)
-    print(json.dumps(peer(job, settings) if contender == "peer" else ours(contender, job, settings)))
+    return peer(job, settings) if contender == "peer" else ours(contender, job, settings)

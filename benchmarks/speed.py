@@ -8,11 +8,12 @@ regularisers: ours through `Trainer.fit` with its data loader, the peer's as a b
 """
 
 import argparse
-import json
+import multiprocessing
 import statistics
-import subprocess
-import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+import contenders
 
 JOBS = ("train", "sample", "attention")
 
@@ -34,25 +35,28 @@ def options() -> argparse.ArgumentParser:
     return parser
 
 
-def measure(contender: str, job: str) -> dict[str, float]:
-    command = [sys.executable, str(Path(__file__).with_name("contenders.py")), contender, job, *sys.argv[1:]]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()[-1])
+def measure(contender: str, job: str, settings: argparse.Namespace) -> dict[str, float]:
+    """In a fresh process, forked from one that has done nothing but the slow imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["torch._dynamo", "ganformer.commands.lightning_cli"])
+    with ProcessPoolExecutor(1, context) as process:
+        return process.submit(contenders.measure, contender, job, settings).result()
 
 
 def main() -> None:
     settings = options().parse_args()
-    contenders = ["peer"] * bool(settings.peer) + settings.ours
+    names = ["peer"] * bool(settings.peer) + settings.ours
     print("{model}, {resolution} px, {channels} channels, batch {batch}, {device}".format(**vars(settings)))
     print("| Job | Contender | Images/s (range) | Speed ratio | Peak MiB | Memory ratio |\n|---|---|---|---|---|---|")
     for job in settings.jobs:
-        rounds = [{name: measure(name, job) for name in contenders} for _ in range(settings.rounds)]
-        speeds = {name: [results[name]["speed"] for results in rounds] for name in contenders}
-        peaks = {name: statistics.median(results[name]["peak"] for results in rounds) for name in contenders}
-        for name in contenders:
-            speed, baseline = statistics.median(speeds[name]), statistics.median(speeds[contenders[0]])
+        rounds = [{name: measure(name, job, settings) for name in names} for _ in range(settings.rounds)]
+        speeds = {name: [results[name]["speed"] for results in rounds] for name in names}
+        peaks = {name: statistics.median(results[name]["peak"] for results in rounds) for name in names}
+        for name in names:
+            speed, baseline = statistics.median(speeds[name]), statistics.median(speeds[names[0]])
             print(
                 f"| {job} | {name} | {speed:.1f} ({min(speeds[name]):.1f}-{max(speeds[name]):.1f}) "
-                f"| {speed / baseline:.2f} | {peaks[name]:.0f} | {peaks[name] / peaks[contenders[0]]:.2f} |",
+                f"| {speed / baseline:.2f} | {peaks[name]:.0f} | {peaks[name] / peaks[names[0]]:.2f} |",
                 flush=True,
             )
 

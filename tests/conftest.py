@@ -6,7 +6,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from tests.support import CPU, ganformer
+from tests.support import CONTROL, CPU, ganformer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -39,6 +39,13 @@ def smoke_run(tmp_path_factory, private_environment):
     """A finished run, which tests must not change."""
     folder = tmp_path_factory.mktemp("smoke") / "run"
     ganformer("fit", "-c", "smoke", "--run_dir", folder, *CPU)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def controlled_run(tmp_path_factory, private_environment):
+    folder = tmp_path_factory.mktemp("controlled") / "run"
+    ganformer(*CONTROL, "--run_dir", folder)
     return folder
 
 

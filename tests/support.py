@@ -2,6 +2,7 @@
 
 import io
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -17,6 +18,7 @@ from ganformer.cli import main
 
 SNAPSHOTS = Path(__file__).parent / "snapshots/files"
 CPU = ["--trainer.accelerator=cpu", "--trainer.precision=32-true"]
+CONTROL = ["fit", "-c", "smoke", "-c", Path(__file__).parent / "commands/control.yaml", *CPU]
 COMMAND = [sys.executable, "-m", "ganformer"]
 
 
@@ -69,6 +71,12 @@ def finish(process, code=0):
         process.kill()
     assert process.returncode == code, output
     return output
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return str(listener.getsockname()[1])
 
 
 def wait_until(condition, process):

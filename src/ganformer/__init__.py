@@ -4,13 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ganformer.inference.controller import load_controller
     from ganformer.inference.loading import load_generator
     from ganformer.predictors.base import Predictor
     from ganformer.predictors.roles import load_predictor
     from ganformer.predictors.weights import WeightsRecord
 
-__all__ = ["Predictor", "WeightsRecord", "load_generator", "load_predictor"]
+__all__ = ["Predictor", "WeightsRecord", "load_controller", "load_generator", "load_predictor"]
 _HOMES = {
+    "load_controller": "ganformer.inference.controller",
     "load_generator": "ganformer.inference.loading",
     "load_predictor": "ganformer.predictors.roles",
     "Predictor": "ganformer.predictors.base",

@@ -2,14 +2,18 @@
 
 import difflib
 import inspect
+import itertools
 import os
+import re
 import sys
-from argparse import ArgumentError
+from argparse import SUPPRESS, ArgumentError
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from ganformer.commands.allocator import keep_freed_memory
+from ganformer.commands.presets import config_file
 from ganformer.errors import UserError
 
 COMMANDS = {
@@ -28,7 +32,9 @@ COMMANDS = {
     "explore": ("explore:explore", "show the latent space, and projections in it"),
     "sweep": ("sweep:sweep", "compare projection priors on generated faces"),
     "direction": ("direction:direction", "fit and judge a direction, such as the smile"),
-    "edit": ("edit:edit", "move seeds, projections or photos along directions"),
+    "edit": ("edit:edit", "change seeds, projections or photos, by value or along directions"),
+    "control": ("control:control", "train the encoders that set a controlled model's attributes by value"),
+    "compare": ("compare:compare", "measure controlled models, their ablations and a baseline in one table"),
     "synthesize": ("synthesize:synthesize", "write a database of distinct identities"),
     "audit": ("audit:audit", "measure a database's error rates, duplicates and leakage"),
 }
@@ -68,6 +74,7 @@ def _run(name: str, options: list[str]) -> None:
             f"unknown command {name!r}; " + (f"did you mean {close[0]}?" if close else "see ganformer --help")
         )
     keep_freed_memory()
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")  # Or each retry of a download is two more lines.
     module, function = COMMANDS[name][0].split(":")
     command = getattr(import_module(f"ganformer.commands.{module}"), function)
     if list(inspect.signature(command).parameters) == ["arguments"]:  # LightningCLI parses its own options.
@@ -83,6 +90,8 @@ def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[
 
     summary = (inspect.getdoc(command) or "").split("\n\nArgs:")[0]
     parser = ArgumentParser(prog=f"ganformer {name}", description=summary, exit_on_error=False)
+    parser.add_argument("-c", "--config", action="config", help="A YAML file of these options, or a preset.")
+    parser.add_argument("--task", help=SUPPRESS)  # In a preset, it tells `fit` that the preset is not for it.
     parameters = inspect.signature(command).parameters
     positional = {key for key, parameter in parameters.items() if parameter.kind is not parameter.KEYWORD_ONLY}
     parser.add_function_arguments(command, as_group=False, as_positional=True, skip={*parameters.keys() - positional})
@@ -97,7 +106,12 @@ def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[
         f"{option}=true" if option in switches and following.lower() not in ("true", "false") else option
         for option, following in zip(options, [*options[1:], ""], strict=False)
     ]
-    return dict(vars(parser.instantiate(parser.parse_args(options))))
+    options = [
+        str(config_file(option)) if before in ("-c", "--config") else option
+        for before, option in itertools.pairwise(["", *options])
+    ]
+    values = vars(parser.instantiate(parser.parse_args(options)))
+    return {key: values[key].expanduser() if isinstance(values[key], Path) else values[key] for key in parameters}
 
 
 def _explain(error: BaseException | None) -> str | None:
@@ -113,4 +127,6 @@ def _explain(error: BaseException | None) -> str | None:
     kinds = {kind.__name__ for kind in type(error).__mro__}  # By name, so that no library is imported for this.
     if kinds & {"MemoryError", "OutOfMemoryError"} or "can't allocate memory" in str(error):
         return "out of memory; lower --model.micro_batch (in training) or --batch_size"
+    if "DistError" in kinds or re.search(r"gloo.*(Connection (closed|reset)|Broken pipe)", str(error)):
+        return "lost touch with another process of this job; run the same command again to go on from the last save"
     return str(error) if kinds & {"ArgumentError", "OSError", "YAMLError", "MisconfigurationException"} else None

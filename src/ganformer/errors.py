@@ -10,6 +10,7 @@ def require(condition: object, message: str) -> None:
         raise UserError(message)
 
 
-def require_positive(**values: float) -> None:
+def require_positive(**values: float | None) -> None:
+    """An option that was left out, and so is None, passes."""
     for name, value in values.items():
-        require(value > 0, f"{name} must be above 0, not {value}")
+        require(value is None or value > 0, f"{name} must be above 0, not {value}")

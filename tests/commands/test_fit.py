@@ -6,6 +6,7 @@ import yaml
 
 from ganformer import load_generator
 from ganformer.artifacts.atomic import exclusive_folder
+from ganformer.callbacks.quality import Quality
 from ganformer.callbacks.run_logger import read_metrics
 from ganformer.commands.fit import _parse
 from ganformer.commands.presets import config_file, preset_names
@@ -100,6 +101,20 @@ def test_training_moves_the_samples_towards_the_data(tmp_path):
     )
     distances = [value for _, name, value in read_metrics(tmp_path) if name == "quality/fd_pixels"]
     assert distances[-1] < distances[0] * 0.6
+
+
+def test_an_evaluation_that_was_cut_short_is_made_up_without_training_on(smoke_run, tmp_path, monkeypatch):
+    def out_of_memory(*_):
+        raise MemoryError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Quality, "measure", out_of_memory)
+        assert "out of memory" in fit(tmp_path, run=refusal)
+    fit(tmp_path)
+    assert checkpoint_of(tmp_path)["progress"] == checkpoint_of(smoke_run)["progress"]
+    table = "quality/000000.256kimg.csv"
+    assert (tmp_path / table).read_text() == (smoke_run / table).read_text()
+    assert "already trained" in fit(tmp_path)
 
 
 def test_a_nan_stops_the_run_and_keeps_the_last_checkpoint(run_copy, monkeypatch):

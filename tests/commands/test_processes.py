@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import sys
 from pathlib import Path
 
@@ -11,16 +10,10 @@ import pytest
 import torch
 
 from ganformer.callbacks.run_logger import read_metrics
-from tests.support import CPU, checkpoint_of, finish, ganformer, start, wait_until, write_photos
+from tests.support import CPU, checkpoint_of, finish, free_port, ganformer, start, wait_until, write_photos
 
 FIT = ["fit", "-c", "smoke", *CPU]
 REPOSITORY = str(Path(__file__).parents[2])
-
-
-def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return str(listener.getsockname()[1])
 
 
 def test_two_ranks_agree_on_weights_differ_in_latents_and_count_each_image_once(tmp_path):

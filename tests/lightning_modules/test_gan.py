@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from ganformer.callbacks.run_logger import read_metrics
 from ganformer.lightning_modules.recipe import Recipe
 from ganformer.losses import adversarial
 from tests.support import CPU, checkpoint_of, ganformer
@@ -9,6 +10,26 @@ from tests.support import CPU, checkpoint_of, ganformer
 def test_lazy_regularisation_rescales_adam_only_where_it_is_on():
     assert Recipe().adam_settings("generator") == {"lr": 0.002, "betas": (0.0, 0.99)}
     assert Recipe().adam_settings("discriminator") == {"lr": 0.002 * (16 / 17), "betas": (0.0, 0.99 ** (16 / 17))}
+
+
+def test_a_cooldown_lowers_the_rate_of_the_last_steps(tmp_path):
+    ganformer("fit", "-c", "smoke", *CPU, "--kimg=0.16", "--model.recipe.cooldown=0.5", "--run_dir", tmp_path)
+    last = checkpoint_of(tmp_path)["optimizer_states"][1]["param_groups"][0]["lr"]
+    assert last == pytest.approx(0.002 * (4 / 5) * (0.1 / 0.5))  # R1 takes a step in five; a tenth of the run was left.
+    assert Recipe(cooldown=0.5).adam_settings("generator", 0.4)["lr"] == 0.002
+
+
+def test_the_relativistic_game_is_antisymmetric_and_penalises_both_sides(tmp_path):
+    real, fake = torch.tensor([2.0, -1.0]), torch.tensor([0.5, 3.0])
+    torch.testing.assert_close(adversarial.relativistic_loss(real, fake), -(real - fake).sigmoid().log())
+    flags = ["--model.recipe.loss=relativistic", "--model.recipe.discriminator_lr=1e-9"]
+    flags += ["--model.recipe.augment=none", "--model.generator.noise=false", "--kimg=0.016"]
+    ganformer("fit", "-c", "smoke", *CPU, *flags, "--run_dir", tmp_path)
+    logged = {name: value for _, name, value in read_metrics(tmp_path)}
+    # softplus(x) - softplus(-x) = x, whatever the logits.
+    lead = logged["scores/real"] - logged["scores/fake"]
+    assert logged["loss/generator"] - logged["loss/discriminator"] == pytest.approx(lead, abs=1e-5)
+    assert 0 < logged["loss/r2"] != logged["loss/r1"]
 
 
 def test_the_average_forgets_half_in_its_half_life():

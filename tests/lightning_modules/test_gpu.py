@@ -1,11 +1,13 @@
 """The GPU's fast paths compute what the plain ones do."""
 
 import pytest
+import torch
 
 from ganformer import load_generator
 from ganformer.callbacks.run_logger import read_metrics
 from ganformer.inference.sampling import full_precision
-from tests.support import SNAPSHOTS, checkpoint_of, ganformer, pixels, relative_error
+from ganformer.lightning_modules.gan import GAN
+from tests.support import CONTROL, SNAPSHOTS, checkpoint_of, ganformer, pixels, relative_error
 
 pytestmark = pytest.mark.gpu
 
@@ -48,6 +50,26 @@ def test_a_run_moves_between_gpu_and_cpu(tmp_path):
     last = train(tmp_path, "--kimg", 0.5)
     assert last["progress"]["images_seen"] == 512
     assert last["optimizer_states"][0]["state"][1]["step"] == 32 + 8
+
+
+def test_a_step_never_waits_for_the_gpu(tmp_path, monkeypatch):
+    step = GAN.training_step
+
+    def strict_step(gan, batch):
+        torch.cuda.set_sync_debug_mode("error" if gan.step > 4 else "default")
+        try:
+            return step(gan, batch)
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+
+    monkeypatch.setattr(GAN, "training_step", strict_step)
+    assert train(tmp_path)["progress"]["step"] == 16
+
+
+def test_a_controlled_model_trains_and_is_scored(tmp_path):
+    flags = ["--trainer.accelerator=cuda", "--trainer.devices=1", "--trainer.precision=bf16-mixed"]
+    ganformer(*CONTROL, *flags, "--model.micro_batch=6", "--control.every_kimg=1", "--run_dir", tmp_path)
+    assert {"loss/pose", "control/error_yaw"} <= {name for _, name, _ in read_metrics(tmp_path)}
 
 
 def test_a_seed_gives_the_same_face_on_both_devices(smoke_run, tmp_path):

@@ -26,6 +26,8 @@ def atomic_file(path: Path, *, durable: bool = False) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:  # A full disk's error names no file.
+        raise OSError(error.errno, error.strerror, str(path)) if error.errno and not error.filename else error from None
     finally:
         partial.unlink(missing_ok=True)
 

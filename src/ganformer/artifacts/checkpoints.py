@@ -4,17 +4,28 @@ from pathlib import Path
 from typing import Any
 
 from ganformer.artifacts.tensor_files import load_tensors
+from ganformer.errors import require
 
 LAST_CHECKPOINT = Path("checkpoints/last.ckpt")
+UNMEASURED = ".unmeasured"  # Marks a run whose last save may not have been followed by the evaluations then due.
 PACKAGED = Path(__file__).parents[1] / "pretrained"
 
 
 def find_checkpoint(name: str | Path) -> Path:
-    """A checkpoint file, the last one of a run folder, or the packaged generator of toy faces."""
-    if str(name) == "toy" and not (Path("toy") / LAST_CHECKPOINT).exists():
-        return PACKAGED / "toy.ckpt"
+    """A checkpoint file, the last one of a run folder, or a packaged generator of toy faces."""
+    if str(name) in ("toy", "toy-control") and not (Path(name) / LAST_CHECKPOINT).exists():
+        return PACKAGED / f"{name}.ckpt"
     path = Path(name).expanduser()
     return path / LAST_CHECKPOINT if path.is_dir() else path
+
+
+def companion(checkpoint: str | Path, kind: str, generator_hash: str, writing: bool = False) -> Path:
+    """Where something fitted to a generator lies: beside it and under its hash, as training on makes a new one."""
+    path = find_checkpoint(checkpoint)
+    if path.parent != PACKAGED:
+        return path.parent / f"{kind}-{generator_hash}"
+    require(not writing, f"nothing is written beside the packaged generator; give --out for its {kind}")
+    return PACKAGED / f"{path.stem}-{kind}.pt"
 
 
 def load_checkpoint(name: str | Path) -> dict[str, Any]:

@@ -23,12 +23,19 @@ def read_record(folder: Path, kind: str) -> dict[str, Any]:
     return record
 
 
+def _require_ours(folder: Path) -> None:
+    require(folder.is_dir() or not folder.exists(), f"{folder} is a file; choose a new or empty folder")
+    foreign = folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())
+    require(
+        not foreign or (folder / RECORD).exists(), f"{folder} already holds other files; choose a new or empty folder"
+    )
+
+
 def claim_folder(folder: Path, kind: str, settings: dict[str, Any]) -> None:
     """Records the `settings` that decide the folder's content, or checks them against those recorded."""
     settings = json.loads(json.dumps(settings))
+    _require_ours(folder)
     if not (folder / RECORD).exists():
-        foreign = folder.is_dir() and any(not entry.name.startswith(".") for entry in folder.iterdir())
-        require(not foreign, f"{folder} already holds other files; choose a new or empty folder")
         write_text(folder / RECORD, json.dumps(stamp(kind) | settings, indent=2) + "\n")
     record = read_record(folder, kind)
     for name, value in settings.items():
@@ -40,6 +47,7 @@ def claim_folder(folder: Path, kind: str, settings: dict[str, Any]) -> None:
 
 @contextmanager
 def output_folder(folder: Path, kind: str, settings: dict[str, Any]) -> Iterator[None]:
-    claim_folder(folder, kind, settings)
+    _require_ours(folder)  # Not even a lock is put among a user's files.
     with exclusive_folder(folder):
+        claim_folder(folder, kind, settings)
         yield

@@ -20,5 +20,11 @@ def format_rows(rows: Iterable[Sequence[object]]) -> str:
     return text.getvalue()
 
 
+def read_table(path: Path) -> list[dict[str, str]]:
+    """One that `write_table` wrote. A leading apostrophe stays, so writing a row again does not change it."""
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     write_text(path, format_rows([columns, *rows]))

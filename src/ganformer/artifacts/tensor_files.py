@@ -1,7 +1,6 @@
 """Files of tensors and plain values, which load without running any code."""
 
 import hashlib
-import pickle
 import zipfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -26,12 +25,17 @@ def save_tensors(path: Path, kind: str, content: Mapping[str, Any], *, durable: 
 def load_tensors(path: Path, kind: str, *, mapped: bool = True) -> dict[str, Any]:
     """With `mapped`, a caller pays only for the tensors that it uses."""
     require(path.is_file(), f"there is no {kind} file at {path}")
+    foreign = f"{path} is not a ganformer {kind} file, or is damaged"
     hint = "; for an official snapshot, run `ganformer import` first" if path.suffix == ".pkl" else ""
     require(zipfile.is_zipfile(path), f"{path} is not a ganformer {kind} file, or is cut short{hint}")
     try:
+        with zipfile.ZipFile(path) as archive:  # torch.save never compresses, and torch.load would expand anything.
+            require(sum(entry.file_size for entry in archive.infolist()) <= path.stat().st_size, foreign)
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, ValueError, KeyError) as error:
-        raise UserError(f"{path} is not a ganformer {kind} file, or is damaged") from error
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:  # Neither pickle nor torch promises a particular error for damaged input.
+        raise UserError(foreign) from error
     check_stamp(content, kind, path)
     return content
 

@@ -8,9 +8,10 @@ from ganformer.errors import require
 KINDS = (
     "checkpoint", "run", "cache", "prepared images", "generated images", "attention analysis", "segmentation",
     "segmenter", "projection", "projections", "latent space", "prior sweep", "direction", "direction report", "edits",
-    "database", "audit", "demo",
+    "database", "audit", "demo", "controls", "control encoders", "comparison",
 )  # fmt: skip
-VERSIONS = dict.fromkeys(KINDS, 1)
+# Checkpoint 2 adds settings, such as a generator's parts, whose defaults are what version 1 meant.
+VERSIONS = dict.fromkeys(KINDS, 1) | {"checkpoint": 2}
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -24,6 +25,6 @@ def check_stamp(content: object, kind: str, path: Path) -> None:
     )
     assert isinstance(content, dict)
     require(
-        content.get("version") == VERSIONS[kind],
-        f"{path} is version {content.get('version')}, and this release reads {VERSIONS[kind]}; upgrade ganformer",
+        content.get("version") in range(1, VERSIONS[kind] + 1),
+        f"{path} is version {content.get('version')}, and this release reads up to {VERSIONS[kind]}; upgrade ganformer",
     )

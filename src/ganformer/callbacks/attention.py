@@ -10,7 +10,7 @@ from ganformer.inference.attention_analysis import count_attention, describe_att
 from ganformer.lightning_modules.gan import GAN
 from ganformer.lightning_modules.ranks import own_share
 from ganformer.metrics.attention import AttentionStatistics
-from ganformer.predictors.roles import load_predictor
+from ganformer.predictors.roles import optional_predictor
 
 
 class AttentionMaps(Periodic[GAN]):
@@ -28,7 +28,7 @@ class AttentionMaps(Periodic[GAN]):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         name = self.parser_name or self.usual_predictor(trainer)
-        self.parser = None if name == "none" or not self.every_kimg else load_predictor("parser", name)
+        self.parser = optional_predictor("parser", name) if self.every_kimg else None
 
     def rehearse(self, trainer: Trainer, gan: GAN) -> None:
         if gan.generator.config.components:

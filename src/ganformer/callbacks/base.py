@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar, cast
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
+from ganformer.artifacts.checkpoints import UNMEASURED
 from ganformer.callbacks.run_logger import run_logger
 from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.progress import report
@@ -38,9 +39,14 @@ class Periodic(Callback, ABC, Generic[Module]):
         """Does enough of the work, before training, to meet a missing file or too little memory."""
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if self.every_kimg:
-            with torch.no_grad():
-                self.rehearse(trainer, cast(Module, pl_module))
+        if not self.every_kimg:
+            return
+        module, cut_short = cast(Module, pl_module), (run_logger(trainer).folder / UNMEASURED).exists()
+        with torch.no_grad():
+            if trainer.strategy.broadcast(cut_short) and module.step and module.passed(self.every_kimg):
+                self.measure(trainer, module, "fit")
+            else:
+                self.rehearse(trainer, module)
 
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
         if self.every_kimg and (scheduled(pl_module).passed(self.every_kimg) or trainer.should_stop):

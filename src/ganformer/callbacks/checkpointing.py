@@ -10,7 +10,8 @@ import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
-from ganformer.artifacts.checkpoints import LAST_CHECKPOINT
+from ganformer.artifacts.atomic import write_text
+from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, UNMEASURED
 from ganformer.artifacts.tensor_files import load_tensors, save_tensors
 from ganformer.callbacks.base import scheduled
 from ganformer.callbacks.monitor import Diverged
@@ -57,7 +58,8 @@ class Checkpointing(Callback):
         self._signal = signal.SIGTERM * trainer.received_sigterm
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._note_signal)
-        self._saved_at, self._saved_step = -float("inf"), -1  # Saving is due at once, so a bad disk shows at once.
+        # Saving is due at once, so a bad disk shows at once.
+        self._saved_at, self._saved_step = -float("inf"), scheduled(pl_module).step
 
     def _note_signal(self, number: int, _: FrameType | None) -> None:
         self._signal = number
@@ -81,9 +83,18 @@ class Checkpointing(Callback):
             # Lightning kills rank 0 as soon as another rank fails, so rank 0 alone reports the signal.
             raise SystemExit(128 + (signal.SIGTERM if terminated else signal.SIGINT) if trainer.is_global_zero else 0)
 
+    def on_train_batch_start(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
+        if scheduled(pl_module).step == self._saved_step:
+            self._note_measured(trainer)
+
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if scheduled(pl_module).step != self._saved_step:
             self._save(trainer, scheduled(pl_module), keep=False)
+        self._note_measured(trainer)
+
+    def _note_measured(self, trainer: Trainer) -> None:
+        if trainer.is_global_zero:
+            (run_logger(trainer).folder / UNMEASURED).unlink(missing_ok=True)
 
     def _save(self, trainer: Trainer, module: ScheduledModule, keep: bool) -> None:
         state = [*module.state_dict().values()]
@@ -93,6 +104,8 @@ class Checkpointing(Callback):
         if not torch.stack([tensor.isfinite().all().to(module.device) for tensor in state]).all():
             raise Diverged("the weights", module.kimg)
         last = run_logger(trainer).folder / LAST_CHECKPOINT
+        if trainer.is_global_zero:  # Saving comes first, so that an evaluation that fails costs no training.
+            write_text(run_logger(trainer).folder / UNMEASURED, "")
         if keep:
             trainer.save_checkpoint(last.with_name(f"{module.kimg:010.3f}kimg.ckpt"), weights_only=False)
         trainer.save_checkpoint(last, weights_only=False)

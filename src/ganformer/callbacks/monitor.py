@@ -44,7 +44,7 @@ class Monitor(Callback):
             "Training",
             module.total_kimg,
             trainer.is_global_zero,
-            initial=module.kimg,
+            initial=min(module.kimg, module.total_kimg),
             bar_format=BAR,
             leave=True,
             delay=0,

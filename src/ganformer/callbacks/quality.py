@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Literal, cast
 
-import numpy as np
 import torch
 from pytorch_lightning import Trainer
 from torch import Tensor
@@ -15,7 +14,7 @@ from ganformer.callbacks.base import Periodic, Stage
 from ganformer.callbacks.run_logger import run_logger
 from ganformer.datamodules.images import ImageData
 from ganformer.errors import require
-from ganformer.imaging.image_sets import ImageSet
+from ganformer.imaging.image_sets import ImageSet, random_subset
 from ganformer.imaging.pixels import to_uint8
 from ganformer.inference.sampling import map_seeds, path_steepness, seed_batches
 from ganformer.lightning_modules.gan import GAN
@@ -140,7 +139,7 @@ class Quality(Periodic[GAN]):
         """From the cache if it has them. Only rank 0 needs them, so only its cache counts."""
         data: ImageData = trainer.datamodule  # type: ignore[attr-defined]
         extractor = self.extractor.to(gan.device)
-        chosen = np.sort(np.random.default_rng(0).permutation(len(data.images))[: self.real_samples])
+        chosen = random_subset(len(data.images), self.real_samples)
         key = (
             data.path,
             cast(ImageSet, data.images).fingerprint(),
@@ -150,7 +149,7 @@ class Quality(Periodic[GAN]):
         )
         features = (read_cache(key) or {"features": torch.empty(0)})["features"]
         if not trainer.strategy.broadcast(len(features)):
-            own = chosen[own_share(len(chosen))].tolist()
+            own = [chosen[index] for index in own_share(len(chosen))]
             count = extractor.feature_count
             batches = data.batches(own, gan.sampling_batch)
             parts = (extractor(batch["images"].to(gan.device))[:, :count] for batch in batches)

@@ -23,7 +23,8 @@ class SampleGrid(Periodic[GAN]):
         self.every_kimg, self.count = every_kimg, count
 
     def rehearse(self, trainer: Trainer, gan: GAN) -> None:
-        self.measure(trainer, gan, "fit")
+        if not gan.step:
+            self.measure(trainer, gan, "fit")
 
     def measure(self, trainer: Trainer, gan: GAN, stage: Stage) -> None:
         if trainer.is_global_zero:

@@ -12,7 +12,7 @@ from ganformer.inference.direction_refinement import Refinement
 from ganformer.inference.sampling import judge_latents
 from ganformer.latents.directions import fit_direction
 from ganformer.lightning_modules.gan import GAN
-from ganformer.predictors.roles import load_predictor
+from ganformer.predictors.roles import optional_predictor
 from ganformer.progress import report
 
 
@@ -45,8 +45,8 @@ class SmileEdits(Periodic[GAN]):
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         smile, identity = (name or self.usual_predictor(trainer) for name in self.names)
-        self.smile = None if smile == "none" or not self.every_kimg else load_predictor("smile", smile)
-        self.identity = None if identity == "none" or self.smile is None else load_predictor("identity", identity)
+        self.smile = optional_predictor("smile", smile) if self.every_kimg else None
+        self.identity = optional_predictor("identity", identity) if self.smile else None
 
     def rehearse(self, trainer: Trainer, gan: GAN) -> None:
         judges = [judge.to(gan.device) for judge in (self.smile, self.identity) if judge is not None]

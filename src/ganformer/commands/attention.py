@@ -10,10 +10,10 @@ from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require, require_positive
 from ganformer.figures.sheets import save_png
 from ganformer.inference.attention_analysis import attention_maps, count_attention, describe_attention
-from ganformer.inference.loading import load_generator, trained_on_toy_faces
+from ganformer.inference.loading import load_generator, usual_predictor
 from ganformer.inference.sampling import default_batch_size
 from ganformer.latents.seeds import parse_numbers
-from ganformer.predictors.roles import load_predictor
+from ganformer.predictors.roles import optional_predictor
 from ganformer.progress import report
 
 MAX_SHOWN = 32
@@ -43,12 +43,12 @@ def attention(
     """
     shown = parse_numbers(seeds)
     require(len(shown) <= MAX_SHOWN, f"at most {MAX_SHOWN} seeds can be drawn")
-    require_positive(samples=samples, batch_size=1 if batch_size is None else batch_size)
+    require_positive(samples=samples, batch_size=batch_size)
     generators = [load_generator(path, device) for path in ckpt_path]
     for generator in generators:
         attention_maps(generator)
-    parser = parser or ("toy" if all(map(trained_on_toy_faces, ckpt_path)) else "none")
-    judge = None if parser == "none" else load_predictor("parser", parser, generators[0].device)
+    usual = set(map(usual_predictor, ckpt_path))
+    judge = optional_predictor("parser", parser or (usual.pop() if len(usual) == 1 else "none"), generators[0].device)
     if judge is None:
         report("With --parser, the components would also be correlated with parts of the face")
     hashes = [weights_hash(generator.state_dict()) for generator in generators]

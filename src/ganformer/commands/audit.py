@@ -17,7 +17,8 @@ from ganformer.figures.curves import det_curve
 from ganformer.figures.latent_space import histograms
 from ganformer.figures.sheets import save_png
 from ganformer.imaging.image_sets import FileImages
-from ganformer.inference.loading import choose_device, is_at_hand
+from ganformer.inference.devices import choose_device
+from ganformer.inference.loading import is_at_hand
 from ganformer.inference.real_faces import RealFaces, embed_images, real_faces
 from ganformer.metrics import verification
 from ganformer.predictors.roles import load_predictor
@@ -47,7 +48,7 @@ def audit(
         training_faces: Use only this many of them; by default as many as `synthesize` did.
         device: auto, cpu, cuda or cuda:N.
     """
-    require_positive(training_faces=1 if training_faces is None else training_faces)
+    require_positive(training_faces=training_faces)
     made = read_record(database, "database") if (database / RECORD).exists() else {}
     require(
         not made or (database / "manifest.csv").exists(), f"{database} is unfinished; run its synthesize command again"

@@ -1,6 +1,7 @@
 """The data card of a synthetic database."""
 
 import json
+import shlex
 from importlib.metadata import version
 from typing import Any
 
@@ -63,7 +64,12 @@ def data_card(
 def _flags(settings: dict[str, Any]) -> str:
     plain = ("identities", "seed", "truncation", "fmr", "threshold", "patience", "training_faces")
     flags = {name: settings[name] for name in plain} | dict.fromkeys(settings["folders"][1:], "true")
-    flags["scales"] = ",".join(dict.fromkeys(str(scale) for _, scale in settings["variations"][1:]))
+    flags["scales"] = ",".join(
+        dict.fromkeys(str(scale) for _, scale in settings["variations"][1:] if scale is not None)
+    )
+    flags |= {name: shlex.join(settings[name] or ()) for name in ("set", "neutral")}
+    if settings["controls"]:  # The values have been checked, or insisted on, once.
+        flags |= {"controls": "controls.pt", "extrapolate": "true"}
     flags["direction"] = " ".join(f"directions/{number + 1}.pt" for number in range(len(settings["directions"])))
     flags["training_set"] = "TRAINING_SET" if settings["training_set"] else "none"
     return " ".join(f"--{name} {value}" for name, value in flags.items() if value not in (None, ""))

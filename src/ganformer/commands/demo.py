@@ -1,6 +1,5 @@
 """`ganformer demo`."""
 
-import csv
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from ganformer.artifacts.atomic import write_text
-from ganformer.artifacts.folders import claim_folder
-from ganformer.artifacts.tables import write_table
+from ganformer.artifacts.folders import output_folder
+from ganformer.artifacts.tables import read_table, write_table
 from ganformer.callbacks.run_logger import read_metrics
 from ganformer.commands.attention import attention
 from ganformer.commands.audit import audit
@@ -38,7 +37,13 @@ def demo(*, out: Path = Path("runs/demo"), size: float = 1.0) -> None:
         size: A factor on the work of each step.
     """
     require(0 < size <= 20, "size must be above 0 and at most 20")
-    claim_folder(out, "demo", {"size": size})
+    with output_folder(out, "demo", {"size": size}):
+        _run_steps(out, size)
+        write_text(out / "report.html", report_page("ganformer-lightning on toy faces", _sections(out)))
+    print(f"\nOpen {out / 'report.html'}")
+
+
+def _run_steps(out: Path, size: float) -> None:
     run = str(out / "training")
 
     def scaled(count: int, least: int) -> int:
@@ -78,8 +83,6 @@ def demo(*, out: Path = Path("runs/demo"), size: float = 1.0) -> None:
         segmenter=out / "segmenter", training_faces=scaled(10_000, 200),
     )  # fmt: skip
     audit(out / "database", out=out / "audit")
-    write_text(out / "report.html", report_page("ganformer-lightning on toy faces", _sections(out)))
-    print(f"\nOpen {out / 'report.html'}")
 
 
 def _write_photos(folder: Path, people: int) -> None:
@@ -94,20 +97,15 @@ def _write_photos(folder: Path, people: int) -> None:
     write_table(folder / "labels.csv", ("file", "identity", "expression"), rows)
 
 
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8") as file:
-        return list(csv.DictReader(file))
-
-
 def _sections(out: Path) -> list[Section]:
     quality = {
         name.removeprefix("quality/"): value
         for _, name, value in read_metrics(out / "training")
         if name.startswith("quality/")
     }
-    projections = _rows(out / "projections/manifest.csv")
+    projections = read_table(out / "projections/manifest.csv")
     smile, audited = (json.loads((out / name).read_bytes()) for name in ("smile/report.json", "audit/audit.json"))
-    files = [row["file"] for row in _rows(out / "database/manifest.csv")[:24]]
+    files = [row["file"] for row in read_table(out / "database/manifest.csv")[:24]]
     tiles = [
         Image.open(out / "database" / name.replace("images", kind, 1)).convert("RGB")
         for name in files
@@ -130,7 +128,7 @@ def _sections(out: Path) -> list[Section]:
             "Masks",
             "Held-out mean IoU of masks read from the generator, beside two baselines.",
             [out / "segmenter/examples.png"],
-            {row["method"]: float(row["miou"]) for row in _rows(out / "segmenter/iou.csv")},
+            {row["method"]: float(row["miou"]) for row in read_table(out / "segmenter/iou.csv")},
         ),
         Section(
             "Projection",

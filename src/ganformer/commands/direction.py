@@ -16,10 +16,10 @@ from ganformer.figures.sheets import save_png
 from ganformer.inference import direction_study as study
 from ganformer.inference.calibration import mapped_sample
 from ganformer.inference.direction_refinement import Refinement
-from ganformer.inference.loading import load_generator, trained_on_toy_faces
+from ganformer.inference.loading import load_generator, usual_predictor
 from ganformer.latents.directions import FitMethod, fit_direction, load_direction
 from ganformer.latents.seeds import parse_numbers
-from ganformer.predictors.roles import SMILE_NAMES, load_attribute, load_attributes, load_predictor
+from ganformer.predictors.roles import SMILE_NAMES, load_attribute, load_attributes, optional_predictor
 
 
 def direction(
@@ -77,7 +77,7 @@ def direction(
     require(0 < pair_fmr <= 1, "pair_fmr must be above 0 and at most 1")
     require(projections or method == "svm", "the svd method needs pairs: give --projections")
     generator = load_generator(ckpt_path, device)
-    generator_hash, usual = weights_hash(generator.state_dict()), "toy" if trained_on_toy_faces(ckpt_path) else "none"
+    generator_hash, usual = weights_hash(generator.state_dict()), usual_predictor(ckpt_path)
     column, _, value = attribute.rpartition("=")
     value, predictor = value.strip().casefold(), predictor or usual
     names = {"predictor": predictor, "judge": judge or predictor}
@@ -87,10 +87,10 @@ def direction(
     identity, others = identity or usual, others or usual
     judges = {
         "attribute": examiner,
-        "identity": None if identity == "none" else load_predictor("identity", identity, generator.device),
+        "identity": optional_predictor("identity", identity, generator.device),
         "others": None if others == "none" else load_attributes(others, generator.device),
     }
-    steering = None if (guide or usual) == "none" else load_predictor("identity", guide or usual, generator.device)
+    steering = optional_predictor("identity", guide or usual, generator.device)
     nuisances = [load_direction(path, generator_hash) for path in remove]
     chosen = parse_numbers(components, "components") if components else None
 
@@ -100,11 +100,7 @@ def direction(
         targets = SMILE_NAMES if value in SMILE_NAMES else [value]
         pairs = study.projected_pairs(records, column_name(column) or "expression", base.casefold(), targets)
         examples, levels, counts = study.filtered_examples(pairs, teacher, min_strength, pair_fmr, generator.device)
-        judged_levels = (
-            levels
-            if examiner is None or not judge
-            else study.filtered_examples(pairs, examiner, -1e9, 1, generator.device)[1]
-        )
+        judged_levels = study.photo_levels(pairs, examiner, generator.device) if examiner and judge else levels
     else:
         require(teacher, "generated faces need a predictor to label them: give --predictor, or --projections")
         assert teacher is not None
@@ -115,7 +111,8 @@ def direction(
         "generator": generator_hash, "attribute": attribute, "base": base, "method": method, "components": chosen,
         "projections": projections and str(projections.resolve()), "removed": [other.attribute for other in nuisances],
         "predictor": teacher and teacher.record.name, "counts": counts, "refine": refine,
-        "guide": steering and steering.record.name,
+        "guide": steering and steering.record.name, "output": output,
+        "judge": judge and examiner and examiner.record.name,
     }  # fmt: skip
     with output_folder(out, "direction report", settings):
         fitted, confusion = fit_direction(value, examples, mapped_sample(generator), method, chosen, nuisances)

@@ -2,21 +2,22 @@
 
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ganformer.artifacts.atomic import safe_name
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.projections import ProjectionStore
-from ganformer.artifacts.tables import write_table
+from ganformer.artifacts.tables import read_table, write_table
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png, titled_grid
+from ganformer.inference.controller import controller_for
 from ganformer.inference.loading import load_generator
 from ganformer.inference.sampling import map_seeds, render
 from ganformer.latents.directions import load_direction, neutralise
@@ -30,8 +31,9 @@ Face = tuple[str, Tensor, Any]  # A name, a latent [1, ...] and the noise maps t
 def edit(
     *,
     ckpt_path: str,
-    direction: Sequence[str],
     out: Path,
+    direction: Sequence[str] = (),
+    set: Sequence[str] = (),
     seeds: str | None = None,
     projections: Path | None = None,
     photos: Path | None = None,
@@ -39,14 +41,19 @@ def edit(
     relative: bool = False,
     variation: float = 0.0,
     truncation: float = 1.0,
+    controls: Path | None = None,
+    extrapolate: bool = False,
+    space: str = "w",
     device: str = "auto",
 ) -> None:
-    """Move faces along directions, and write each result and a strip of them.
+    """Set faces' attributes or move them along directions, and write each result and a strip of them.
 
     Args:
         ckpt_path: The checkpoint, or its run folder.
-        direction: One or more folders from `ganformer direction`. Each is applied on its own.
         out: The folder to write.
+        direction: One or more folders from `ganformer direction`. Each is applied on its own.
+        set: For a controlled model: values, grids, ranges and examples, as for `generate`. An example may also be one
+            of the photos, as in pose=@anna.jpg.
         seeds: The faces to edit, such as 0-7, which is the default.
         projections: Or a folder from `ganformer project`.
         photos: Or a folder, zip or photo, which is first projected with the default settings.
@@ -54,12 +61,16 @@ def edit(
         relative: Take the scales as moves from where each face is, instead.
         variation: For an SVD direction, add this much of its singular components, drawn anew for each face.
         truncation: For seeds: below 1, faces are more typical.
+        controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
+        extrapolate: Allow values that training never saw.
+        space: For photos: where to project them, as for `project`.
         device: auto, cpu, cuda or cuda:N.
     """
     require(
         sum(source is not None for source in (seeds, projections, photos)) <= 1,
         "give only one of --seeds, --projections and --photos",
     )
+    require(direction or set, "give --set, values for a controlled model, or --direction")
     generator, amounts, numbers = load_generator(ckpt_path, device), parse_scales(scales), parse_numbers(seeds or "0-7")
     generator_hash = weights_hash(generator.state_dict())
     directions = [load_direction(path, generator_hash) for path in direction]
@@ -72,8 +83,10 @@ def edit(
         "directions": [weights_hash({"step": one.step}) for one in directions],
         "scales": amounts,
     }
-    source = photos or projections
-    settings |= {
+    source, controller = photos or projections, controller_for(generator, ckpt_path, controls, extrapolate)
+    controller.takes_photos = bool(source)
+    chosen = controller.parse(set)
+    settings |= controller.record(chosen) | {
         "relative": relative,
         "variation": variation,
         "truncation": truncation,
@@ -87,9 +100,11 @@ def edit(
             from ganformer.commands.project import project  # Only this path needs Lightning.
 
             projections = out / "projections"
-            project(
-                [f"--data.path={photos}", f"--ckpt_path={ckpt_path}", f"--out={projections}", "--trainer.devices=1"]
-            )
+            options = {"data.path": photos, "ckpt_path": ckpt_path, "out": projections, "space": space}
+            project([*(f"--{name}={value}" for name, value in options.items()), "--trainer.devices=1"])
+        if projections and (wanted := {name for one in chosen for name in one.examples.values()}):
+            stored = _projected(projections, generator_hash, generator)
+            controller.examples |= {name: w for name, w, _ in stored if name in wanted}
         rows = []
         for name, w, noise in (
             _projected(projections, generator_hash, generator)
@@ -107,13 +122,21 @@ def edit(
                 )
                 latents += [one.move(start, amount) + amount * extra for amount in amounts]
                 titles += [f"{one.attribute} {amount:g}" for amount in amounts]
+            latents += [controller.apply(w, one, [name]) for one in chosen]
+            titles += [one.title for one in chosen]
             images = render(generator, torch.cat(latents), noise=noise or "constant")
             for number, title, image in zip(itertools.count(), titles, images):
                 rows.append((name, title, (folder / f"{number:02d}-{safe_name(title)}.png").as_posix()))
                 save_png(image, out / rows[-1][2])
-            save_png(titled_grid(np.asarray(images), titles), out / folder / "strip.png")
+            save_png(
+                titled_grid(images, [re.sub(r" (?=\S+=)", "\n", title) for title in titles]), out / folder / "strip.png"
+            )
             bar.update()
-        write_table(out / "manifest.csv", ("face", "edit", "file"), rows)
+        manifest, written = out / "manifest.csv", {file for *_, file in rows}
+        earlier = (
+            [row.values() for row in read_table(manifest) if row["file"] not in written] if manifest.exists() else []
+        )
+        write_table(manifest, ("face", "edit", "file"), [*map(list, earlier), *rows])
     print(f"{len(rows):,} images in {out}")
 
 

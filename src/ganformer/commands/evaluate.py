@@ -32,7 +32,7 @@ def _evaluate(command: str, description: str, arguments: list[str]) -> None:
     task = checkpoint["settings"].get("task", "gan")
     cli = TaskCLI(command, description, task, [*leading, "--trainer.precision=32-true", *flags])
     trainer, module = cli.trainer, cli.module
-    needs_data = task != "gan" or set(cli.config.quality.metrics) - {"is", "ppl"}
+    needs_data = task == "predictor" or set(cli.config.quality.metrics) - {"is", "ppl"}
     require(cli.config.data.path or not needs_data, f"{early.ckpt_path} names no real images; give --data.path")
     module.load_for_evaluation(checkpoint, early.ckpt_path)
     module.on_load_checkpoint(checkpoint)

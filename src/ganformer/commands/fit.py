@@ -12,17 +12,19 @@ import torch
 import yaml
 
 from ganformer.artifacts.atomic import exclusive_folder, write_text
-from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, load_checkpoint
+from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, UNMEASURED, load_checkpoint
 from ganformer.artifacts.folders import RECORD, read_record
 from ganformer.artifacts.versions import stamp
 from ganformer.callbacks.checkpointing import AtomicCheckpointIO
 from ganformer.callbacks.run_logger import METRICS_FILE, RunLogger
 from ganformer.commands.lightning_cli import NETWORKS, TaskCLI, as_config, early_options
 from ganformer.errors import require
+from ganformer.lightning_modules.controlled_gan import ControlledGAN
 from ganformer.lightning_modules.gan import GAN
 from ganformer.progress import report
 
 SETTINGS_FILE = "settings.yaml"
+MAPPING = ("mapping", "parts", "part_components", "part_values")
 FIXED_SETTINGS = (
     "model.generator.",
     "model.discriminator.",
@@ -41,7 +43,7 @@ def fit(arguments: list[str]) -> None:
     if stored:
         _check_same_run(run_dir, stored["settings"], settings)
         module.on_load_checkpoint(stored)
-        if module.finished:
+        if module.finished and not (run_dir / UNMEASURED).exists():
             report(f"{run_dir} has already trained for {module.kimg:g} kimg; raise --kimg to go on")
             return
         if not isinstance(module, GAN):  # Spares a download of weights that the checkpoint would replace.
@@ -52,8 +54,12 @@ def fit(arguments: list[str]) -> None:
     del stored, start
 
     image_count = len(cli.datamodule.images)
+    if isinstance(module, ControlledGAN):
+        module.check_start(cli.datamodule.batch_size)
     with run_folder(run_dir) if trainer.is_global_zero else nullcontext() as run_id:
         if trainer.is_global_zero:
+            untouched = bool(resume_from) == (run_dir / LAST_CHECKPOINT).exists()
+            require(untouched, f"another run wrote to {run_dir} while this one started; give each its own --run_dir")
             write_text(run_dir / SETTINGS_FILE, yaml.safe_dump(_as_options(settings), sort_keys=False))
             verb = f"Resuming at {module.kimg:g} kimg" if resume_from else "Training"
             hardware = f"{trainer.world_size} x {trainer.strategy.root_device.type}, {trainer.precision}"
@@ -89,7 +95,11 @@ def _parse(arguments: list[str]) -> tuple[TaskCLI, dict[str, Any] | None, dict[s
         leading += ["--model.recipe.ema_rampup=null"]
     leading += [f"--config={path}" for path in early.config]
     if start:
-        leading += as_config({"model": {name: start["settings"]["model"][name] for name in NETWORKS}})
+        networks = {name: start["settings"]["model"][name] for name in NETWORKS}
+        if early.task == "control" and not networks["generator"].get("parts"):  # The config sets mapping and dropout.
+            networks["generator"] = {name: own for name, own in networks["generator"].items() if name not in MAPPING}
+            del networks["generator"]["attention"]["dropout"]
+        leading += as_config({"model": networks})
     if early.latents:
         shape = re.fullmatch(r"(\d+)\s*[xX,-]\s*(\d+)", early.latents)
         require(shape, f"--latents takes the number and size of the components, such as 12x16, not {early.latents}")
@@ -129,7 +139,16 @@ def _check_same_run(run_dir: Path, before: dict[str, Any], now: dict[str, Any]) 
 def run_folder(folder: Path) -> Iterator[str]:
     """Takes the folder for one process, and yields the run's W&B id."""
     if not (folder / RECORD).exists() and not (folder / LAST_CHECKPOINT).exists():
-        for name in (SETTINGS_FILE, METRICS_FILE, "samples", "quality", "attention", "smile"):
+        for name in (
+            SETTINGS_FILE,
+            METRICS_FILE,
+            "samples",
+            "quality",
+            "attention",
+            "smile",
+            "control",
+            "control_matrix",
+        ):
             require(
                 not (folder / name).exists(), f"{folder / name} is not from a ganformer run; choose another --run_dir"
             )

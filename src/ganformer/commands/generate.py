@@ -2,9 +2,7 @@
 
 import hashlib
 import math
-from collections import deque
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
@@ -12,23 +10,26 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ganformer.artifacts.background import background_writes
 from ganformer.artifacts.folders import claim_folder, output_folder
+from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require, require_positive
-from ganformer.figures.sheets import cross_table, grid, save_png
+from ganformer.figures.sheets import cross_table, grid, save_png, titled_grid
 from ganformer.imaging.parse_labels import mask_image
+from ganformer.inference.controller import Controller, controller_for
 from ganformer.inference.loading import load_generator
 from ganformer.inference.sampling import default_batch_size, map_seeds, render, render_with_masks, seed_batches
-from ganformer.inference.segmentation import load_segmenter
+from ganformer.inference.segmenter_files import load_segmenter
 from ganformer.latents.mixing import mix_components, mix_styles, slerp
 from ganformer.latents.seeds import latents_for_seeds, parse_numbers
+from ganformer.latents.settings import Setting
 from ganformer.networks.generator import Generator
 from ganformer.networks.segmenter import Segmenter
 from ganformer.progress import progress_bar
 
 Sheet = Literal["grid", "interpolation", "style_mixing", "component_mixing"]
 MAX_SHEET_PIXELS = 2**28
-BATCHES_WAITING = 8  # Files are written while the next faces are drawn; this bounds the memory.
 
 
 def generate(
@@ -37,6 +38,9 @@ def generate(
     out: Path,
     seeds: str = "0-63",
     truncation: float = 1.0,
+    set: Sequence[str] = (),
+    controls: Path | None = None,
+    extrapolate: bool = False,
     masks: bool = False,
     segmenter: Path | None = None,
     sheet: Sheet | None = None,
@@ -53,6 +57,10 @@ def generate(
         out: The folder to write. A rerun adds what is missing.
         seeds: Numbers and ranges, such as 0-63 or 1,5,9.
         truncation: Below 1, faces are more typical and less varied.
+        set: For a controlled model: values, such as yaw=20 hair_colour=#553311; grids, such as age=30,60 or
+            yaw=-20:20:5; a range to draw from, such as yaw=-20:20; or parts of another seed, such as pose+age=@7.
+        controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
+        extrapolate: Allow values that training never saw.
         masks: Also write each face's parse mask, under masks/.
         segmenter: The folder from `ganformer segment`, if it is not the one beside the checkpoint.
         sheet: Instead of single images: a grid, a row from each seed to the next, or a table that mixes each seed
@@ -64,56 +72,92 @@ def generate(
         device: auto, cpu, cuda or cuda:N.
     """
     numbers = parse_numbers(seeds)
-    require_positive(batch_size=1 if batch_size is None else batch_size)
+    require_positive(batch_size=batch_size)
     require(math.isfinite(truncation), "truncation must be a number")
     generator = load_generator(ckpt_path, device)
     batch_size = batch_size or default_batch_size(generator)
     require(not (sheet and (masks or segmenter)), "masks are written for single images, not for sheets")
     masker = load_segmenter(ckpt_path, generator, segmenter) if masks or segmenter else None
-    picture = None if sheet is None else _draw(generator, sheet, numbers, truncation, steps, space, cut, batch_size)
-    with output_folder(
-        out, "generated images", {"generator": weights_hash(generator.state_dict()), "truncation": truncation}
-    ):
+    controller = controller_for(generator, ckpt_path, controls, extrapolate)
+    settings, picture = controller.parse(set), None
+    require(not settings or sheet in (None, "grid"), "--set goes with single images, or with --sheet grid")
+    if sheet and settings:
+        picture = _draw_settings(controller, settings, numbers, truncation, batch_size)
+    elif sheet:
+        picture = _draw(generator, sheet, numbers, truncation, steps, space, cut, batch_size)
+    record = {"generator": weights_hash(generator.state_dict()), "truncation": truncation}
+    with output_folder(out, "generated images", record | ({} if sheet else controller.record(settings))):
         if picture is None:
             if masker is not None:
                 claim_folder(out / "masks", "generated images", {"segmenter": weights_hash(masker.state_dict())})
-            _write_images(generator, masker, numbers, truncation, batch_size, out)
-            print(f"{len(numbers):,} images in {out}")
+            if settings:
+                write_table(out / "settings.csv", ("number", "setting"), enumerate(one.title for one in settings))
+            _write_images(controller, settings, masker, numbers, truncation, batch_size, out)
+            print(f"{len(numbers) * (len(settings) or 1):,} images in {out}")
         else:
-            tag = hashlib.sha256(repr((numbers, steps, space, cut)).encode()).hexdigest()[:6]
+            tag = hashlib.sha256(repr((numbers, steps, space, cut, controller.record(settings))).encode()).hexdigest()[
+                :6
+            ]
             save_png(picture, out / f"{sheet}-{tag}.png")
             print(out / f"{sheet}-{tag}.png")
 
 
 def _write_images(
-    generator: Generator, segmenter: Segmenter | None, seeds: list[int], truncation: float, batch_size: int, out: Path
+    controller: Controller,
+    settings: list[Setting],
+    segmenter: Segmenter | None,
+    seeds: list[int],
+    truncation: float,
+    batch_size: int,
+    out: Path,
 ) -> None:
-    folders = [out] if segmenter is None else [out, out / "masks"]
+    generator, folders = controller.generator, [out] if segmenter is None else [out, out / "masks"]
 
-    def paths(seed: int) -> list[Path]:
-        return [folder / f"seed{seed:06d}.png" for folder in folders]
+    def paths(seed: int, number: int) -> list[Path]:
+        return [folder / f"seed{seed:06d}{f'-{number:03d}' if settings else ''}.png" for folder in folders]
 
-    def write(seeds: Sequence[int], *kinds: Iterable[Image.Image | np.ndarray]) -> None:
-        for seed, *pictures in zip(seeds, *kinds, strict=True):
-            for picture, path in zip(pictures, paths(seed), strict=True):
+    def write(seeds: Sequence[int], number: int, *kinds: Iterable[Image.Image | np.ndarray]) -> None:
+        values = controller.drawn(settings[number], seeds) if settings else {}
+        for row, (seed, *pictures) in enumerate(zip(seeds, *kinds, strict=True)):
+            for picture, path in zip(pictures, paths(seed, number), strict=True):
                 if not path.exists():  # The user may have corrected it.
-                    save_png(picture, path)
+                    save_png(picture, path, {name: f"{own[row]:g}" for name, own in values.items()})
 
-    missing = [seed for seed in seeds if not all(path.exists() for path in paths(seed))]
-    with ThreadPoolExecutor() as pool, progress_bar("Generating", len(missing)) as bar:
-        writing: deque[Future[None]] = deque()
+    numbers = range(len(settings) or 1)
+    missing = [seed for seed in seeds if not all(path.exists() for number in numbers for path in paths(seed, number))]
+    with background_writes() as submit, progress_bar("Generating", len(missing) * len(numbers)) as bar:
         for batch in seed_batches(missing, batch_size):
-            w = map_seeds(generator, batch, truncation)
-            if segmenter is None:
-                writing.append(pool.submit(write, batch, render(generator, w, batch_size)))
-            else:
-                images, labels = render_with_masks(generator, segmenter, w)
-                writing.append(pool.submit(write, batch, images, map(mask_image, labels)))
-            if len(writing) > BATCHES_WAITING:
-                writing.popleft().result()
-            bar.update(len(batch))
-        for job in writing:
-            job.result()
+            own = map_seeds(generator, batch, truncation)
+            for number in numbers:
+                w = controller.apply(own, settings[number], batch) if settings else own
+                if segmenter is None:
+                    submit(write, batch, number, render(generator, w, batch_size))
+                else:
+                    images, labels = render_with_masks(generator, segmenter, w)
+                    submit(write, batch, number, images, map(mask_image, labels))
+                bar.update(len(batch))
+
+
+def _draw_settings(
+    controller: Controller, settings: list[Setting], seeds: list[int], truncation: float, batch_size: int
+) -> Image.Image:
+    """A row for each seed. Where the settings take parts from examples, those stand on top (GAN-Control, Fig. 2)."""
+    generator = controller.generator
+    _check_size(generator, (len(seeds) + 1) * (len(settings) + 1))
+    w = map_seeds(generator, seeds, truncation)
+    cells = torch.stack([controller.apply(w, setting, seeds) for setting in settings], dim=1)
+    if all(len({*setting.examples.values()}) == 1 for setting in settings):
+        examples = torch.cat([controller.example(next(iter(setting.examples.values()))) for setting in settings])
+        return cross_table(*(render(generator, part, batch_size) for part in (w, examples, cells.flatten(0, 1))))
+    images = render(generator, torch.cat([w[:, None], cells], dim=1).flatten(0, 1), batch_size)
+    return titled_grid(images, ["original", *(setting.title.replace(" ", "\n") for setting in settings)])
+
+
+def _check_size(generator: Generator, tiles: int) -> None:
+    require(
+        tiles * max(generator.config.resolution, 96) ** 2 <= MAX_SHEET_PIXELS,
+        f"this sheet would pass {MAX_SHEET_PIXELS:,} pixels; give fewer seeds",
+    )
 
 
 def _draw(
@@ -129,10 +173,7 @@ def _draw(
     require(sheet == "grid" or len(seeds) >= 2, f"a sheet of {sheet} needs at least 2 seeds")
     require(steps >= 2, "an interpolation needs at least 2 steps")
     tiles = {"grid": len(seeds), "interpolation": len(seeds) * steps}.get(sheet, (len(seeds) // 2 + 2) ** 2)
-    require(
-        tiles * max(generator.config.resolution, 64) ** 2 <= MAX_SHEET_PIXELS,
-        f"this sheet would pass {MAX_SHEET_PIXELS:,} pixels; give fewer seeds",
-    )
+    _check_size(generator, tiles)
     w = map_seeds(generator, seeds, truncation)
     if sheet == "grid":
         return grid(render(generator, w, batch_size))

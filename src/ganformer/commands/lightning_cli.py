@@ -1,5 +1,6 @@
 """The options of `fit`, `validate` and `test`, and the objects that they build."""
 
+import functools
 import json
 import logging
 import os
@@ -8,13 +9,13 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from typing import Any, cast
 
-import torch
 import yaml
 from pytorch_lightning import Callback
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 
 from ganformer.callbacks.attention import AttentionMaps
 from ganformer.callbacks.checkpointing import Checkpointing
+from ganformer.callbacks.control import ControlScores
 from ganformer.callbacks.held_out import HeldOut
 from ganformer.callbacks.monitor import Monitor
 from ganformer.callbacks.quality import Quality
@@ -26,11 +27,13 @@ from ganformer.commands.presets import config_file, preset_names
 from ganformer.datamodules.images import ImageData
 from ganformer.datamodules.labelled import LabelledData
 from ganformer.errors import require
+from ganformer.inference.devices import choose_device, fast_precision
+from ganformer.lightning_modules.controlled_gan import ControlledGAN
 from ganformer.lightning_modules.gan import GAN
 from ganformer.lightning_modules.predictor import PredictorTraining
 from ganformer.lightning_modules.scheduled import ScheduledModule
-from ganformer.predictors.roles import is_class_path
-from ganformer.progress import report
+from ganformer.predictors.panel import trusted_names
+from ganformer.predictors.roles import trusted_name
 
 
 @dataclass(frozen=True)
@@ -43,19 +46,24 @@ class Task:
 
 
 TRAINING_CALLBACKS: dict[str, type[Callback]] = {"log": Monitor, "checkpoints": Checkpointing}
+GAN_CALLBACKS: dict[str, type[Callback]] = TRAINING_CALLBACKS | {
+    "samples": SampleGrid,
+    "quality": Quality,
+    "attention": AttentionMaps,
+    "smile": SmileEdits,
+}
 TASKS = {
-    "gan": Task(
-        GAN,
-        ImageData,
-        TRAINING_CALLBACKS
-        | {"samples": SampleGrid, "quality": Quality, "attention": AttentionMaps, "smile": SmileEdits},
-    ),
+    "gan": Task(GAN, ImageData, GAN_CALLBACKS),
+    "control": Task(ControlledGAN, ImageData, GAN_CALLBACKS | {"control": ControlScores}),
     "predictor": Task(PredictorTraining, LabelledData, TRAINING_CALLBACKS | {"held_out": HeldOut}),
 }
 # The trainer's options are not stored: they belong to a machine, and can name classes to import.
 STORED_VALUES = ("task", "kimg", "seed")
 STORED_GROUPS = ("model", "data", *dict.fromkeys(name for task in TASKS.values() for name in task.callbacks))
-PREDICTOR_OPTIONS = (("attention", "parser"), ("smile", "predictor"), ("smile", "identity"))
+PREDICTOR_OPTIONS = (
+    "attention.parser", "smile.predictor", "smile.identity", "control.judges", "model.control.predictors",
+)  # fmt: skip
+OTHER_COMMANDS = {"projection": "project", "encoders": "control"}  # Tasks of configs that are not for `fit`.
 NETWORKS = ("generator", "discriminator")
 QUIETED = (
     ".*args parameter is intended to run from within Python",
@@ -95,26 +103,36 @@ def as_config(settings: dict[str, Any], trusted: bool = False) -> list[str]:
     # The parser imports whatever a class path names, and opens a file that stands in for a group of options.
     plain = all(isinstance(settings.get(group, {}), dict) for group in STORED_GROUPS)
     require(plain and "class_path" not in text, "the checkpoint's stored settings are not plain values")
-    for group, option in () if trusted else PREDICTOR_OPTIONS:
-        name = settings.get(group, {}).get(option)
-        if name and is_class_path(str(name)):
-            report(f"Not importing the stored predictor {name!r}; give it as --{group}.{option} to use it")
-            del settings[group][option]
+    for option in () if trusted else PREDICTOR_OPTIONS:
+        *groups, key = option.split(".")
+        holder = functools.reduce(lambda group, name: group.get(name, {}), groups, settings)
+        require(isinstance(holder, dict), "the checkpoint's stored settings are not plain values")
+        if isinstance(names := holder.get(key), dict):
+            holder[key] = trusted_names(names, f"--{option}")
+        elif names:
+            holder[key] = trusted_name(str(names), f"--{option}")
     for network in NETWORKS:
         if resolution := settings.get("model", {}).get(network, {}).pop("resolution", None):
             settings.setdefault("data", {})["resolution"] = resolution
     return ["--config", json.dumps(settings)]
 
 
+def quiet_lightning() -> None:
+    for message in QUIETED:
+        warnings.filterwarnings("ignore", message)
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
 def trainer_defaults() -> dict[str, Any]:
-    on_gpu = torch.cuda.is_available()
+    device = choose_device("auto")
     processes = int(os.environ.get("WORLD_SIZE") or os.environ.get("SLURM_NTASKS") or 1)
     nodes = int(os.environ.get("GROUP_WORLD_SIZE") or os.environ.get("SLURM_NNODES") or 1)
     return {
-        "accelerator": "cuda" if on_gpu else "cpu",
+        "accelerator": device.type,
         "devices": processes // nodes if processes > 1 else "auto",  # torchrun or SLURM has already decided.
         "num_nodes": nodes,
-        "precision": "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true",
+        "precision": fast_precision(device),
         "benchmark": True,
         "max_epochs": -1,
         "logger": False,
@@ -132,10 +150,7 @@ class BuildingCLI(LightningCLI):
     def __init__(
         self, module: type, data: type, command: str, description: str, arguments: list[str], trainer: dict[str, Any]
     ) -> None:
-        for message in QUIETED:
-            warnings.filterwarnings("ignore", message)
-        for name in ("pytorch_lightning", "lightning_fabric"):
-            logging.getLogger(name).setLevel(logging.WARNING)
+        quiet_lightning()
         super().__init__(
             module,
             data,
@@ -157,7 +172,7 @@ class TaskCLI(BuildingCLI):
     """For `fit`, `validate` and `test`."""
 
     def __init__(self, command: str, description: str, task: str, arguments: list[str]) -> None:
-        require(task != "projection", "that config is for `ganformer project`")
+        require(task not in OTHER_COMMANDS, f"that config is for `ganformer {OTHER_COMMANDS.get(task)}`")
         require(task in TASKS, f"task must be one of {', '.join(TASKS)}, not {task!r}")
         self.command, self.task_name, self.task = command, task, TASKS[task]
         trainer: dict[str, Any] = (
@@ -167,11 +182,11 @@ class TaskCLI(BuildingCLI):
 
     def add_default_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.epilog = f"-c also takes a preset: {', '.join(preset_names())}."
-        parser.add_argument("--task", type=str, default=self.task_name, help=f"What to train: {' or '.join(TASKS)}.")
+        parser.add_argument("--task", type=str, default=self.task_name, help=f"What to train: {', '.join(TASKS)}.")
         parser.add_argument("--run_dir", type=str | None, help="The folder for checkpoints, numbers and pictures.")
         parser.add_argument("--kimg", type=float, default=25000, help="Train until this many thousand images.")
         parser.add_argument("--seed", type=int, default=0, help="Decides every random number of the run.")
-        if self.command == "fit" and self.task.module is GAN:
+        if self.command == "fit" and issubclass(self.task.module, GAN):
             parser.add_argument(
                 "--init_from", type=str | None, help="Fine-tune this checkpoint's networks in a new run."
             )
@@ -186,7 +201,7 @@ class TaskCLI(BuildingCLI):
         parser.link_arguments("kimg", "model.kimg")
         for group in ("model", "data"):
             parser.link_arguments("seed", f"{group}.seed")
-        for network in NETWORKS if self.task.module is GAN else ():
+        for network in NETWORKS if issubclass(self.task.module, GAN) else ():
             parser.link_arguments("data.resolution", f"model.{network}.resolution")
 
     def settings(self) -> dict[str, Any]:

@@ -41,7 +41,7 @@ def prepare(
         detector_weights: A folder with YuNet's weights, instead of a download.
         workers: Images worked on at once; by default one per core.
     """
-    require_positive(resolution=resolution, workers=1 if workers is None else workers)
+    require_positive(resolution=resolution, workers=workers)
     require(resolution <= MAX_RESOLUTION, f"resolution must be at most {MAX_RESOLUTION}")
     require(not out.resolve().is_relative_to(source.resolve()), "--out must not be inside the source folder")
     files = ImageCollection(source)

@@ -4,10 +4,8 @@ import itertools
 import statistics
 from contextlib import nullcontext
 from dataclasses import asdict
-from typing import Any
 
 import numpy as np
-import torch
 from pytorch_lightning.cli import LightningArgumentParser
 
 from ganformer.artifacts.folders import output_folder
@@ -18,7 +16,6 @@ from ganformer.commands.lightning_cli import BuildingCLI, early_options
 from ganformer.datamodules.photos import PhotoData
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png, titled_grid
-from ganformer.inference.projector import fast_dtype
 from ganformer.lightning_modules.projection import Projection
 
 # Short flags, for what everyone sets.
@@ -83,8 +80,6 @@ def _parse(arguments: list[str]) -> ProjectionCLI:
             break
     early, flags = early_options(arguments)
     require(early.task in (None, "projection"), f"that config is for training a {early.task}, not for projection")
-    low_precision = fast_dtype(torch.device("cuda" if torch.cuda.is_available() else "cpu")) == torch.bfloat16
-    defaults: dict[str, Any] = {"precision": "bf16-mixed" if low_precision else "32-true", "inference_mode": False}
     options = [*(f"--config={path}" for path in early.config), *flags]
     return ProjectionCLI(
         Projection,
@@ -92,7 +87,7 @@ def _parse(arguments: list[str]) -> ProjectionCLI:
         "project",
         project.__doc__ or "",
         options,
-        defaults | {"callbacks": [ProjectionProgress(), StopOnSigterm()]},
+        {"inference_mode": False, "callbacks": [ProjectionProgress(), StopOnSigterm()]},
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ganformer.artifacts.checkpoints import PACKAGED
+from ganformer.artifacts.checkpoints import companion
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import weights_hash
@@ -19,12 +19,13 @@ from ganformer.imaging.decoding import UnreadableImage
 from ganformer.imaging.parse_labels import PALETTE, MaskValues, read_mask
 from ganformer.imaging.pixels import resize, to_arrays
 from ganformer.inference import segmentation
-from ganformer.inference.loading import load_generator, trained_on_toy_faces
+from ganformer.inference.loading import load_generator, usual_predictor
 from ganformer.inference.sampling import default_batch_size, map_seeds
+from ganformer.inference.segmenter_files import save_segmenter
 from ganformer.networks.generator import Generator
 from ganformer.networks.segmenter import MAX_SIZE
 from ganformer.predictors.base import Predictor, parse
-from ganformer.predictors.roles import load_predictor
+from ganformer.predictors.roles import optional_predictor
 from ganformer.progress import progress_bar, report
 
 FIRST_TRAINING_SEED, FIRST_HELD_OUT_SEED = 2**31, 2**31 + 2**30  # Far from the seeds that people type.
@@ -65,10 +66,10 @@ def segment(
     require(steps >= 20, "steps must be at least 20")
     generator = load_generator(ckpt_path, device)
     require(features or generator.config.components, "a StyleGAN2 has no attention, so it needs --features true")
-    out = out or segmentation.default_segmenter_folder(ckpt_path, generator)
-    require(out.parent != PACKAGED, "the packaged generator has its segmenter; to fit another, give --out")
-    parser = parser or ("toy" if trained_on_toy_faces(ckpt_path) else "none" if masks else "segformer")
-    judge = None if parser == "none" else load_predictor("parser", parser, generator.device)
+    out = out or companion(ckpt_path, "segmenter", weights_hash(generator.state_dict()), writing=True)
+    usual = usual_predictor(ckpt_path)
+    parser = parser or ("segformer" if usual == "none" and not masks else usual)
+    judge = optional_predictor("parser", parser, generator.device)
     given = _given_masks(generator, masks, mask_values, truncation) if masks else None
     if judge is not None:
         training = given or _parsed(
@@ -94,7 +95,7 @@ def segment(
         scores = segmentation.score_masks(generator, *scoring, methods)
         if judge is None and given is not None:  # Painted masks are too dear to leave a quarter unused.
             segmenter = segmentation.fit_segmenter(generator, *given, features, steps)
-        segmentation.save_segmenter(segmenter, generator, out)
+        save_segmenter(segmenter, generator, out)
         rows = [(name, *(round(value, 4) for value in values.values())) for name, values in scores.items()]
         write_table(out / "iou.csv", ("method", *scores["position alone"]), rows)
         _draw_examples(generator, scoring, methods, out / "examples.png")

@@ -12,8 +12,9 @@ from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import load_tensors, save_tensors, weights_hash
 from ganformer.commands.presets import config_file
 from ganformer.errors import require_positive
+from ganformer.inference.devices import FEATURE_DTYPES, fast_precision
 from ganformer.inference.loading import load_generator
-from ganformer.inference.projector import Method, Projector, fast_dtype, projection_batch_size
+from ganformer.inference.projector import Method, Projector, projection_batch_size
 from ganformer.inference.sampling import map_seeds, seed_batches
 from ganformer.losses.projection import Schedule
 from ganformer.predictors.perceptual import Lpips
@@ -56,7 +57,10 @@ def sweep(
     require_positive(targets=targets, steps=steps)
     generator = load_generator(ckpt_path, device)
     projector = Projector(
-        generator, Lpips(lpips_weights).to(generator.device), Method(), dtype=fast_dtype(generator.device)
+        generator,
+        Lpips(lpips_weights).to(generator.device),
+        Method(),
+        dtype=FEATURE_DTYPES[fast_precision(generator.device)],
     )
     methods: dict[tuple[str, float | None, float | None], Method] = {("default", None, None): Method()}
     for schedule in schedules:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -18,14 +17,19 @@ from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import load_tensors, save_tensors, weights_hash
 from ganformer.commands.data_card import data_card
 from ganformer.errors import require, require_positive
+from ganformer.inference.control_files import save_controls
+from ganformer.inference.controller import controller_for
 from ganformer.inference.databases import DatabaseFaces
-from ganformer.inference.loading import choose_device, is_at_hand, load_generator, training_data
+from ganformer.inference.devices import choose_device
+from ganformer.inference.loading import is_at_hand, load_generator, training_data
 from ganformer.inference.real_faces import RealFaces, real_faces
 from ganformer.inference.sampling import judge_latents
-from ganformer.inference.segmentation import load_segmenter
+from ganformer.inference.segmenter_files import load_segmenter
 from ganformer.inference.selection import Selection
 from ganformer.latents.directions import load_direction
+from ganformer.latents.layout import IDENTITY
 from ganformer.latents.seeds import MAX_SEED, parse_scales
+from ganformer.latents.settings import Setting
 from ganformer.lightning_modules.ranks import join_shares
 from ganformer.metrics.verification import nearest, pair_scores, threshold_at
 from ganformer.predictors.base import Predictor
@@ -43,6 +47,10 @@ def synthesize(
     ckpt_path: str,
     out: Path,
     direction: Sequence[str] = (),
+    set: Sequence[str] = (),
+    neutral: Sequence[str] = (),
+    controls: Path | None = None,
+    extrapolate: bool = False,
     identities: int = 100,
     scales: str = "0.5,1",
     identity: str | None = None,
@@ -65,6 +73,10 @@ def synthesize(
         ckpt_path: The checkpoint, or its run folder.
         out: The folder to write.
         direction: Folders from `ganformer direction`. Faces are neutralised on all, and varied along each.
+        set: For a controlled model: values, grids and ranges, as for `generate`. Each combination is a variation.
+        neutral: The values of each identity's first image, such as smile=0 yaw=0, which its variations start from.
+        controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
+        extrapolate: Allow values that training never saw.
         identities: How many are wanted.
         scales: The variations along each direction.
         identity: The recogniser; by default toy for toy faces, and otherwise arcface.
@@ -86,7 +98,7 @@ def synthesize(
         identities=identities,
         patience=patience,
         devices=devices,
-        training_faces=1 if training_faces is None else training_faces,
+        training_faces=training_faces,
     )
     require(identities <= MAX_IDENTITIES, f"at most {MAX_IDENTITIES:,} identities can be made at once")
     require(0 < fmr < 1 and 0 <= seed <= MAX_SEED, f"fmr must be between 0 and 1, and seed from 0 to {MAX_SEED}")
@@ -99,7 +111,12 @@ def synthesize(
     recogniser = load_predictor("identity", identity or toy)
     masker = load_segmenter(ckpt_path, generator, segmenter) if masks or segmenter else None
     landmarks = load_predictor("landmarks", toy) if arcface else None
-    faces = DatabaseFaces(generator, directions, parse_scales(scales), seed, truncation, masker, landmarks)
+    controller = controller_for(generator, ckpt_path, controls, extrapolate)
+    references, varied = controller.parse(neutral) or [Setting("")], controller.parse(set)
+    require(len(references) == 1, "--neutral takes one value or range for each name")
+    require(all(IDENTITY not in one.examples for one in references + varied), "a database cannot set identity")
+    amounts = parse_scales(scales)
+    faces = DatabaseFaces(controller, references[0], varied, directions, amounts, seed, truncation, masker, landmarks)
     data = None if training_set == "none" else training_set or own_data
     require(data is None or is_at_hand(data), f"{data} does not exist")
     data = data if data in (None, "toy") else str(Path(str(data)).resolve())
@@ -110,14 +127,16 @@ def synthesize(
         "toy": bool(toy),
         "training_set": data, "training_faces": training_faces, "folders": faces.folders,
         "segmenter": None if masker is None else weights_hash(masker.state_dict()),
-        "resolution": generator.config.resolution,
+        "resolution": generator.config.resolution, "set": list(set) or None, "neutral": list(neutral) or None,
+        "controls": controller.record(references + varied)["controls"],
     }  # fmt: skip
 
     with output_folder(out, "database", settings) if fabric.is_global_zero else nullcontext():
         fabric.launch()
-        for network in (generator, recogniser, masker, landmarks):
+        for network in (recogniser, masker, landmarks):
             if network is not None:
                 network.to(fabric.device)
+        controller.to(fabric.device)
         with fabric.rank_zero_first():  # The others then find the embeddings in the cache.
             real = (
                 real_faces(data, generator.config.resolution, recogniser, fabric.device, training_faces)
@@ -134,6 +153,8 @@ def synthesize(
             return
         for number, one in enumerate(directions, start=1):
             one.save(out / "directions", generator_hash, f"{number}.pt")
+        if settings["controls"]:
+            save_controls(controller.controls, generator, out)
         _write_lists(faces, selection, out)
         write_text(out / "README.md", data_card(settings, limits, selection, real, recogniser.record))
     found = len(selection.accepted)
@@ -190,7 +211,8 @@ def _select(
         load_tensors(path, "database", mapped=False) if fabric.is_global_zero and path.exists() else {}
     )
     limits |= stored.get("limits", {})
-    selection = Selection(**stored["selection"]) if stored else Selection(torch.zeros(wanted, examine(0).shape[1] - 1))
+    size = judge_latents(faces.generator, faces.neutral([0]), [recogniser])[0].shape[1]
+    selection = Selection(**stored["selection"]) if stored else Selection(torch.zeros(wanted, size))
     saved_at = time.monotonic()
     with progress_bar(
         "Choosing identities", wanted, fabric.is_global_zero, initial=len(selection.accepted), unit="id"
@@ -210,15 +232,12 @@ def _select(
 def _render(fabric: Fabric, faces: DatabaseFaces, accepted: list[int], generator_hash: str, out: Path) -> None:
     """A shard's latents are written after its pictures, and so mark it as done."""
     starts = range(0, len(accepted), SHARD)[fabric.global_rank :: fabric.world_size]
-    with (
-        ThreadPoolExecutor() as pool,
-        progress_bar("Rendering", len(starts), fabric.is_global_zero, unit="shard") as bar,
-    ):
+    with progress_bar("Rendering", len(starts), fabric.is_global_zero, unit="shard") as bar:
         for start in starts:
             path = out / "latents" / f"{databases.identity_name(start)}.pt"
             if not path.exists():
                 latents = faces.latents(accepted[start : start + SHARD])
-                faces.write(latents, start, out, pool)
+                faces.write(latents, start, out)
                 save_tensors(
                     path, "database", {"w": latents.cpu(), "first_identity": start, "generator": generator_hash}
                 )
@@ -235,9 +254,11 @@ def _write_lists(faces: DatabaseFaces, selection: Selection, out: Path) -> None:
             *variation,
             identity % folds,
             candidate,
+            *values,
         )
         for identity, candidate in enumerate(selection.accepted)
-        for number, variation in enumerate(variations)
+        for number, (variation, values) in enumerate(zip(variations, faces.values(candidate), strict=True))
     )
-    write_table(out / "manifest.csv", ("file", "identity", "attribute", "scale", "fold", "candidate"), rows)
+    columns = ("file", "identity", "attribute", "scale", "fold", "candidate", *faces.value_names)
+    write_table(out / "manifest.csv", columns, rows)
     write_text(out / "pairs.txt", "\n".join(databases.pair_lines(count, len(variations), faces.seed)) + "\n")

@@ -30,7 +30,7 @@ class PhotoData(LightningDataModule):
     def __init__(self, path: str | None = None, labels: str | None = None, batch_size: int | None = None) -> None:
         super().__init__()
         require(path, "give the folder or zip of photos to project")
-        require_positive(batch_size=1 if batch_size is None else batch_size)
+        require_positive(batch_size=batch_size)
         self.files, self.table_path, self.batch_size = ImageCollection(str(path)), labels, batch_size
 
     def predict_dataloader(self) -> Iterator[dict[str, Any]]:

@@ -37,3 +37,17 @@ def labelled_scatter(points: np.ndarray, labellings: Mapping[str, Sequence[str]]
             for text in axes.legend(marks, [name or "(none)" for name in names], fontsize=8).get_texts():
                 text.set_parse_math(False)  # A label is the user's text, dollar signs and all.
     return to_image(figure)
+
+
+def coloured_scatters(panels: Mapping[str, tuple[np.ndarray, np.ndarray | None]]) -> Image.Image:
+    """By title: points [N, 2], and their numbers [N], their colours [N, 3] or nothing."""
+    columns = min(len(panels), 4)
+    rows = -(-len(panels) // columns)
+    figure = new_figure(3.4 * columns, 2.9 * rows)
+    for number, (title, (points, colours)) in enumerate(panels.items(), start=1):
+        axes = figure.add_subplot(rows, columns, number, xticks=[], yticks=[])
+        axes.set_title(title, parse_math=False, fontsize=9)
+        marks = axes.scatter(points[:, 0], points[:, 1], s=3, c=colours, linewidths=0)
+        if colours is not None and colours.ndim == 1:
+            figure.colorbar(marks)
+    return to_image(figure)

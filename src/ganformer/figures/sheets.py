@@ -26,7 +26,8 @@ def grid(images: np.ndarray, columns: int | None = None, min_tile: int = 64) -> 
 
 def titled_grid(images: np.ndarray, titles: Sequence[str], min_tile: int = 96) -> Image.Image:
     """A grid with a title over each column."""
-    sheet = ImageOps.expand(grid(images, len(titles), min_tile), (0, 16, 0, 0), "white")
+    height = 16 + 14 * max(title.count("\n") for title in titles)
+    sheet = ImageOps.expand(grid(images, len(titles), min_tile), (0, height, 0, 0), "white")
     for column, title in enumerate(titles):
         ImageDraw.Draw(sheet).text((column * (max(images.shape[1], min_tile) + GAP) + 2, 2), title, "black")
     return sheet

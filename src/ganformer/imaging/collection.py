@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import lzma
 import os
 import zipfile
 import zlib
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ganformer.artifacts.label_tables import MAX_TABLE_BYTES
 from ganformer.errors import UserError, require
 from ganformer.imaging.decoding import UnreadableImage, centre_square, decode
 
@@ -22,6 +24,7 @@ IMAGE_SUFFIXES = {
 }  # fmt: skip
 CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information"}
 MAX_FILE_BYTES = 1 << 30
+MAX_EXPANSION = 100  # Photos hardly shrink in a zip, and even raw bitmaps only a few times.
 
 
 def _is_clutter(part: str) -> bool:
@@ -63,17 +66,20 @@ class ImageCollection:
         """The labels.csv at the top of the folder, or nearest to the top of the zip."""
         names = self._open_archive().namelist() if self._zipped else [path.name for path in self.path.glob("*")]
         tables = sorted((name for name in names if PurePosixPath(name).name.lower() == "labels.csv"), key=len)
-        return self.read_bytes(tables[0]) if tables else None
+        try:
+            return self.read_bytes(tables[0], MAX_TABLE_BYTES) if tables else None
+        except UnreadableImage as error:
+            raise UserError(f"cannot read {tables[0]} in {self.path}: {error}") from error
 
-    def read_bytes(self, name: str) -> bytes:
+    def read_bytes(self, name: str, limit: int = MAX_FILE_BYTES) -> bytes:
         try:
             size = (
                 self._open_archive().getinfo(name).file_size if self._zipped else (self._folder / name).stat().st_size
             )
-            if size > MAX_FILE_BYTES:
-                raise UnreadableImage("larger than 1 GiB")
+            if size > limit:
+                raise UnreadableImage(f"larger than {limit >> 20:,} MiB")
             return self._open_archive().read(name) if self._zipped else (self._folder / name).read_bytes()
-        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+        except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
             raise UnreadableImage(getattr(error, "strerror", None) or str(error)) from error
 
     def read(self, name: str, shortest_side: int | None = None, *, raw: bool = False) -> Image.Image:
@@ -97,7 +103,12 @@ class ImageCollection:
             entries = self._open_archive().infolist()
         except zipfile.BadZipFile:
             raise UserError(f"{self.path} is neither a folder, an image nor a whole zip file") from None
-        return [(entry.filename, f"{entry.file_size}-{entry.CRC}") for entry in entries if _is_image(entry.filename)]
+        images = [entry for entry in entries if _is_image(entry.filename)]
+        require(
+            sum(entry.file_size for entry in images) <= max(MAX_FILE_BYTES, MAX_EXPANSION * self.path.stat().st_size),
+            f"{self.path} would expand past 1 GiB and {MAX_EXPANSION} times its size; if you trust it, unzip it first",
+        )
+        return [(entry.filename, f"{entry.file_size}-{entry.CRC}") for entry in images]
 
     def _list_folder(self) -> Iterator[tuple[str, str]]:
         for file in _walk(self.path, set()) if self.path.is_dir() else [self.path]:

@@ -51,5 +51,10 @@ class ToyImages:
         return f"toy-1-{self.resolution}"
 
 
+def random_subset(total: int, count: int | None) -> list[int]:
+    """The same `count` indices every time, in order; all of them if it is None."""
+    return np.sort(np.random.default_rng(0).permutation(total)[:count]).tolist()
+
+
 def open_images(path: str | Path, resolution: int) -> ImageSet:
     return ToyImages(resolution) if path == TOY else FileImages(path, resolution)

@@ -68,6 +68,17 @@ def projected_pairs(
 
 
 @torch.no_grad()
+def _read_pairs(pairs: Sequence[tuple[dict, dict]], field: str, predictor: Predictor, device: torch.device) -> Tensor:
+    """[pairs, 2]."""
+    images = torch.stack([record[field] for pair in pairs for record in pair])
+    return torch.cat([predictor(from_uint8(part).to(device))[:, 0].cpu() for part in images.split(16)]).view(-1, 2)
+
+
+def photo_levels(pairs: Sequence[tuple[dict, dict]], predictor: Predictor, device: torch.device) -> Levels:
+    base, target = _read_pairs(pairs, "target", predictor, device).nanmean(0).tolist()
+    return base, target
+
+
 def filtered_examples(
     pairs: Sequence[tuple[dict, dict]],
     predictor: Predictor | None,
@@ -88,14 +99,7 @@ def filtered_examples(
         kept = scores.diagonal() > threshold_at(scores.numpy()[people[:, None] != people], pair_fmr)
         counts["lost_identity"] = int((~kept).sum())
     if predictor is not None:
-        photos, results = (
-            [
-                torch.cat([predictor(from_uint8(part).to(device))[:, 0].cpu() for part in side.split(16)])
-                for side in stacked(field)
-            ]
-            for field in ("target", "result")
-        )
-        levels = float(photos[0].nanmean()), float(photos[1].nanmean())
+        levels, results = photo_levels(pairs, predictor, device), _read_pairs(pairs, "result", predictor, device).T
         strong = (results[1] - results[0]) / (levels[1] - levels[0]) >= min_strength
         counts["too_faint"], kept = int((kept & ~strong).sum()), kept & strong
     counts["used"] = int(kept.sum())

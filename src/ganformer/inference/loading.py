@@ -6,23 +6,12 @@ import torch
 
 from ganformer.artifacts.checkpoints import load_checkpoint
 from ganformer.artifacts.tensor_files import load_weights, with_prefix
-from ganformer.errors import UserError, require
+from ganformer.errors import require
+from ganformer.inference.devices import choose_device
 from ganformer.latents.seeds import seeded
 from ganformer.networks.config import GeneratorConfig
 from ganformer.networks.generator import Generator
-
-
-def choose_device(name: str | torch.device) -> torch.device:
-    """The named device; `auto` is a CUDA device if there is one, and otherwise the CPU."""
-    accelerator = torch.accelerator.current_accelerator(check_available=True)
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        device = torch.device(name)
-    except RuntimeError:
-        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda, cuda:1 or mps") from None
-    require(device.type in ("cpu", accelerator and accelerator.type), f"this machine has no {name} device")
-    return device
+from ganformer.predictors.panel import PredictorNames, trusted_names
 
 
 def is_at_hand(data: str | None) -> bool:
@@ -35,8 +24,18 @@ def training_data(checkpoint: str | Path) -> str | None:
     return data if is_at_hand(data) else None
 
 
-def trained_on_toy_faces(checkpoint: str | Path) -> bool:
-    return training_data(checkpoint) == "toy"
+def usual_predictor(checkpoint: str | Path) -> str:
+    """Toy faces have predictors that need no download; for other faces, the user chooses."""
+    return "toy" if training_data(checkpoint) == "toy" else "none"
+
+
+def control_predictors(checkpoint: str | Path, given: PredictorNames, option: str) -> PredictorNames:
+    """The predictors that a controlled model was trained with, but for those `given` as `option`."""
+    stored = load_checkpoint(checkpoint)["settings"]["model"].get("control", {}).get("predictors")
+    require(stored, f"{checkpoint} is not a controlled model")
+    for part in given:
+        require(part in stored, f"{option} names {part}, but the controlled parts are {', '.join(stored)}")
+    return trusted_names({part: names for part, names in stored.items() if part not in given}, option) | given
 
 
 def load_generator(checkpoint: str | Path, device: str | torch.device = "cpu") -> Generator:
@@ -46,4 +45,5 @@ def load_generator(checkpoint: str | Path, device: str | torch.device = "cpu") -
     with seeded(0):  # Leaves the caller's random numbers alone.
         generator = Generator(GeneratorConfig.from_settings(content["settings"]["model"]["generator"]))
     load_weights(generator, with_prefix(content["state_dict"], "generator_ema"), checkpoint)
+    generator.checks_latents = True
     return generator.eval().requires_grad_(False).to(choose_device(device))

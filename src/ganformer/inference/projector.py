@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ganformer.errors import require, require_positive
 from ganformer.inference.calibration import Calibration, calibrate, mapped_sample
+from ganformer.latents.constraints import PartConstraint
 from ganformer.latents.gaussian import Gaussian
 from ganformer.losses import projection as losses
 from ganformer.networks.generator import Generator
@@ -24,7 +25,8 @@ class Method:
     """How a latent is searched for.
 
     Args:
-        space: One latent for all layers, or one for each.
+        space: One latent for all layers, or one for each. For a controlled model, `parts` has one for each layer in
+            identity and `other` only, and `parts_pca` also holds the remaining parts to half of their variance.
         steps: Steps of Adam; by default 50, or 150 up to 32 px, where they are cheap and LPIPS is rougher.
         lr: Its peak learning rate.
         betas: Its decays.
@@ -44,7 +46,7 @@ class Method:
         from_neutral: Start each of an identity's photos from the projection of its neutral one.
     """
 
-    space: Literal["w", "w+"] = "w"
+    space: Literal["w", "w+", "parts", "parts_pca"] = "w"
     steps: int | None = None
     lr: float = 2.5
     betas: tuple[float, float] = (0.5, 0.97)
@@ -62,9 +64,7 @@ class Method:
     from_neutral: bool = False
 
     def __post_init__(self) -> None:
-        require_positive(
-            steps=1 if self.steps is None else self.steps, lr=self.lr, radius=self.radius, ramp_down=self.ramp_down
-        )
+        require_positive(steps=self.steps, lr=self.lr, radius=self.radius, ramp_down=self.ramp_down)
         require(all(0 <= beta < 1 for beta in self.betas), "betas must be in [0, 1)")
         require(self.calibrated or self.prior != "radius", "the radius prior needs the calibrated search")
 
@@ -78,12 +78,6 @@ class Projected:
     images: Tensor
     lpips: Tensor
     mahalanobis: Tensor
-
-
-def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware multiplies it natively; emulated, it is slower than float32."""
-    native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def projection_batch_size(generator: Generator) -> int:
@@ -110,6 +104,9 @@ class Projector:
         w = mapped_sample(generator)
         self.prior = Gaussian.fit(w)
         self.typical_distance = float(self.prior.distance(w).mean())
+        self.constraint = None
+        if method.space.startswith("parts"):
+            self.constraint = PartConstraint(w, generator.config.layout, pca=method.space == "parts_pca")
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -168,6 +165,8 @@ class Projector:
             rate = losses.rate_factor(step, steps, method.ramp_up, method.ramp_down)
             with torch.no_grad():
                 step_sizes = adam.step(x, method.lr * rate)
+                if self.constraint:
+                    x.copy_(self._from_w(self._to_w(x)))
                 if method.prior == "radius":
                     radius = method.radius * self.typical_distance * (x[0].numel() / x.shape[-1]) ** 0.5
                     x.copy_(losses.pull_into_ball(x.flatten(1), step_sizes.flatten(1), radius).view_as(x))
@@ -183,18 +182,19 @@ class Projector:
             if calibrated
             else self.prior.mean.flatten().expand(len(targets), -1)
         )
-        x = (x[:, None].expand(-1, self.generator.style_count, -1) if self.method.space == "w+" else x).clone()
+        x = (x[:, None].expand(-1, self.generator.style_count, -1) if self.method.space != "w" else x).clone()
         for index, start in enumerate(starts):
             if start is not None:
-                x[index] = self.prior.whiten(start.to(x)) @ self.calibration.basis if calibrated else start.flatten(-2)
+                x[index] = self._from_w(start.to(x))
         return x
 
     def _to_w(self, x: Tensor) -> Tensor:
-        return (
-            self.prior.colour(x @ self.calibration.basis.T)
-            if self.method.calibrated
-            else x.unflatten(-1, self.prior.mean.shape)
-        )
+        calibrated, shape = self.method.calibrated, self.prior.mean.shape
+        w = self.prior.colour(x @ self.calibration.basis.T) if calibrated else x.unflatten(-1, shape)
+        return self.constraint(w) if self.constraint else w
+
+    def _from_w(self, w: Tensor) -> Tensor:
+        return self.prior.whiten(w) @ self.calibration.basis if self.method.calibrated else w.flatten(-2)
 
     def _step_scales(self) -> Tensor | float:
         if not self.method.calibrated:

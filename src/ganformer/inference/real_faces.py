@@ -11,12 +11,12 @@ from ganformer.artifacts.cache import read_cache, write_cache
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require
 from ganformer.imaging.decoding import UnreadableImage
-from ganformer.imaging.image_sets import FileImages, ImageSet, open_images
+from ganformer.imaging.image_sets import FileImages, ImageSet, open_images, random_subset
 from ganformer.imaging.labelled_sets import labels_for
 from ganformer.imaging.pixels import from_arrays
 from ganformer.imaging.toy_attributes import PHOTOS_PER_IDENTITY
 from ganformer.metrics.verification import nearest, pair_scores, threshold_at
-from ganformer.predictors.base import Predictor
+from ganformer.predictors.base import Predictor, Reader
 from ganformer.progress import progress_bar, report
 
 BASELINE_FACES = 2000
@@ -25,14 +25,14 @@ LEAK_QUANTILE = 0.95
 
 @torch.no_grad()
 def embed_images(
-    images: ImageSet, indices: list[int], recogniser: Predictor, device: torch.device, title: str
+    images: ImageSet, indices: list[int], recogniser: Reader, device: torch.device, title: str, batch_size: int = 32
 ) -> tuple[Tensor, Tensor]:
     """The indices that could be read, and their embeddings."""
     read, parts = [], []
     with progress_bar(title, len(indices)) as bar:
-        for start in range(0, len(indices), 32):
+        for start in range(0, len(indices), batch_size):
             pictures = []
-            for index in indices[start : start + 32]:
+            for index in indices[start : start + batch_size]:
                 try:
                     pictures.append(images[index])
                     read.append(index)
@@ -78,7 +78,7 @@ def real_faces(
 ) -> RealFaces:
     """All of the set, or `limit` of them at random; cached."""
     images = open_images(path, resolution)
-    chosen = np.sort(np.random.default_rng(0).permutation(len(images))[:limit]).tolist()
+    chosen = random_subset(len(images), limit)
     key = (
         "identities",
         str(path),

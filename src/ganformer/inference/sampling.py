@@ -11,7 +11,7 @@ from ganformer.imaging.pixels import from_uint8, to_arrays, to_uint8
 from ganformer.latents.seeds import latents_for_seeds
 from ganformer.networks.generator import Generator, Noise
 from ganformer.networks.segmenter import Segmenter
-from ganformer.predictors.base import Predictor
+from ganformer.predictors.base import Reader
 from ganformer.predictors.perceptual import Lpips
 from ganformer.progress import progress_bar
 
@@ -22,7 +22,9 @@ def default_batch_size(generator: Generator) -> int:
     """As many images as keep the largest feature map near a size that suits the device."""
     config = generator.config
     largest = max(config.channels(size) * size**2 for size in config.block_resolutions)
-    return min(max(2 ** (27 if generator.device.type == "cuda" else 21) // largest, 1), 256)
+    return min(
+        max(2 ** (27 if generator.device.type == "cuda" else 21) // largest, 1), generator.batch_limit or 256, 256
+    )
 
 
 def seed_batches(seeds: Sequence[int], batch_size: int) -> Iterator[Sequence[int]]:
@@ -40,7 +42,7 @@ def render(generator: Generator, w: Tensor, batch_size: int | None = None, noise
         return np.concatenate([to_arrays(generator.synthesize(part, noise)) for part in parts])
 
 
-def judge_latents(generator: Generator, w: Tensor, predictors: Sequence[Predictor]) -> list[Tensor]:
+def judge_latents(generator: Generator, w: Tensor, predictors: Sequence[Reader]) -> list[Tensor]:
     """What each predictor says of the faces of w, as they would be saved."""
     results = []
     with torch.no_grad(), full_precision(), progress_bar("Judging", len(w), delay=5) as bar:

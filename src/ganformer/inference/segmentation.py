@@ -1,14 +1,10 @@
 """Fitting a segmenter to one generator, scoring it beside its baselines, and storing it."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from ganformer.artifacts.checkpoints import PACKAGED, find_checkpoint
-from ganformer.artifacts.tensor_files import load_tensors, load_weights, save_tensors, weights_hash
-from ganformer.errors import require
 from ganformer.imaging.parse_labels import IGNORED
 from ganformer.latents.seeds import seeded
 from ganformer.losses.supervised import mask_loss
@@ -19,7 +15,6 @@ from ganformer.networks.segmenter import Segmenter, segmenter_inputs
 from ganformer.networks.synthesis import Trace
 from ganformer.progress import progress_bar
 
-SEGMENTER_FILE = "segmenter.pt"
 BATCH, LEARNING_RATE = 8, 0.02
 CACHE_BYTES = 2**30
 MaskMaker = Callable[[Trace], Tensor]
@@ -107,30 +102,3 @@ def score_masks(
         for name, method in methods.items():
             agreements[name].update(method(trace), labels.long())
     return {name: agreement.scores() for name, agreement in agreements.items()}
-
-
-def default_segmenter_folder(checkpoint: str | Path, generator: Generator) -> Path:
-    """Beside the checkpoint, under the generator's hash: training on makes a new generator, which needs a new one."""
-    return find_checkpoint(checkpoint).parent / f"segmenter-{weights_hash(generator.state_dict())}"
-
-
-def save_segmenter(segmenter: Segmenter, generator: Generator, folder: Path) -> None:
-    content = {"channels": segmenter.channels, "features": segmenter.features, "state_dict": segmenter.state_dict()}
-    save_tensors(folder / SEGMENTER_FILE, "segmenter", content | {"generator": weights_hash(generator.state_dict())})
-
-
-def load_segmenter(checkpoint: str | Path, generator: Generator, path: Path | None = None) -> Segmenter:
-    """The one at `path`, a file or its folder, or else the one that belongs to the checkpoint."""
-    if path is None:
-        packaged = find_checkpoint(checkpoint).parent == PACKAGED
-        path = PACKAGED / "toy-segmenter.pt" if packaged else default_segmenter_folder(checkpoint, generator)
-        require(path.exists(), f"{checkpoint} has no segmenter yet: run `ganformer segment` on it, or give --segmenter")
-    content = load_tensors(path / SEGMENTER_FILE if path.is_dir() else path, "segmenter")
-    require(
-        content["generator"] == weights_hash(generator.state_dict()),
-        f"the segmenter {path} belongs to another generator",
-    )
-    with seeded(0):
-        segmenter = Segmenter(content["channels"], content["features"])
-    load_weights(segmenter, content["state_dict"], path)
-    return segmenter.requires_grad_(False).to(generator.device)

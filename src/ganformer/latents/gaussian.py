@@ -38,6 +38,15 @@ class Gaussian(nn.Module):
         return ((squares.mean(1) if squares.ndim == 2 else squares) + 1e-12).sqrt()
 
     @property
+    def explained(self) -> Tensor:
+        """Each axis's share of the variance, largest first."""
+        return self.scales.flip(0).square() / self.scales.square().sum()
+
+    def leading_axes(self, share: float) -> Tensor:
+        """The fewest axes that hold this share of the variance, largest first."""
+        return self.axes.flip(0)[: int((self.explained.cumsum(0) < share).sum()) + 1]
+
+    @property
     def deviations(self) -> Tensor:
         """Of each coordinate alone, as [k, d]."""
         return (self.scales[:, None] * self.axes).norm(dim=0).view_as(self.mean)

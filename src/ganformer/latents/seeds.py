@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ganformer.errors import require
 
+CPU = torch.device("cpu")
 MAX_SEED = 2**32 - 1
 MAX_SCALES = 32
 MAX_SEED_COUNT = 10_000_000
@@ -67,8 +68,8 @@ def seed_device(seed: int, device: torch.device) -> None:
 
 
 @contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seeds the CPU's random numbers for one block, and then puts them back."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+def seeded(seed: int, device: torch.device = CPU) -> Iterator[None]:
+    """Seeds the random numbers of the CPU and `device` for one block, and then puts them back."""
+    with torch.random.fork_rng([device]) if device.type == "cuda" else torch.random.fork_rng([]):
+        seed_device(seed, device)
         yield

@@ -15,6 +15,7 @@ from ganformer.artifacts.tensor_files import load_weights, with_prefix
 from ganformer.errors import require, require_positive
 from ganformer.imaging.augmentation import Augmentation
 from ganformer.imaging.pixels import from_uint8
+from ganformer.inference.devices import FEATURE_DTYPES, compiling_pays
 from ganformer.latents.mixing import mix_components, mix_styles, random_cuts
 from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.cuda_graphs import CudaGraphs, Phase
@@ -30,7 +31,9 @@ from ganformer.networks.synthesis import Trace
 
 AUGMENT_INTERVAL = 4
 PATH_LENGTH_DECAY = 0.01
+WORTH_COMPILING = 200  # kimg; a shorter run is over before compiling has paid for itself.
 Report = dict[str, Tensor]
+Fakes = tuple[Tensor, Tensor | None]  # Images and, if it is penalised, the imbalance of their attention.
 
 
 class GAN(ScheduledModule):
@@ -43,7 +46,7 @@ class GAN(ScheduledModule):
         kimg: Training stops after this many thousand real images.
         seed: Decides the initial weights and every random number in training.
         micro_batch: Most images on a device at once, in training and evaluation; by default its whole batch.
-        compile: Run the adversarial phase through `torch.compile`.
+        compile: Run the adversarial phase through `torch.compile`; by default on a GPU with a compiler, from 200 kimg.
         cuda_graphs: Replay each phase as a CUDA graph, when training on one GPU. Not yet tried on hardware.
     """
 
@@ -58,18 +61,21 @@ class GAN(ScheduledModule):
         kimg: float = 25000,
         seed: int = 0,
         micro_batch: int | None = None,
-        compile: bool = False,
+        compile: bool | None = None,
         cuda_graphs: bool = False,
     ) -> None:
         super().__init__(kimg, seed)
         require(generator.resolution == discriminator.resolution, "both networks must have the same resolution")
-        require_positive(micro_batch=1 if micro_batch is None else micro_batch)
+        require_positive(micro_batch=micro_batch)
+        require(not (cuda_graphs and recipe.cooldown), "a CUDA graph has fixed learning rates; set cooldown to 0")
         self.automatic_optimization = False
         self.recipe, self.micro_batch = recipe, micro_batch
+        self._relativistic, self._real_logits = recipe.loss == "relativistic", dict[int, Tensor]()
         self.compiles, self.cuda_graphs = compile, cuda_graphs
         with seeded(seed):
             self.generator, self.discriminator = Generator(generator), Discriminator(discriminator)
         self.generator_ema = copy.deepcopy(self.generator).eval().requires_grad_(False)
+        self.generator_ema.batch_limit = micro_batch
         self.augmentation = Augmentation(generator.resolution, recipe.augment_probability)
         self.register_buffer("path_length_mean", torch.zeros(()))
         self.register_buffer("real_sign_sum", torch.zeros(()))
@@ -85,22 +91,25 @@ class GAN(ScheduledModule):
         ]
 
     def on_train_start(self) -> None:
+        super().on_train_start()
         trainer = self.trainer
-        precisions = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16}
-        require(trainer.precision in precisions, f"precision must be 32-true or bf16-mixed, not {trainer.precision}")
-        self.feature_dtype = precisions[trainer.precision]
+        require(
+            trainer.precision in FEATURE_DTYPES, f"precision must be 32-true or bf16-mixed, not {trainer.precision}"
+        )
+        self.feature_dtype = FEATURE_DTYPES[trainer.precision]
         graphed = self.cuda_graphs and self.device.type == "cuda" and trainer.world_size == 1
         # Set after any resume, which would otherwise bring back the stored rates.
-        for optimizer, network in zip(trainer.optimizers, ("generator", "discriminator"), strict=True):
-            optimizer.param_groups[0].update(self.recipe.adam_settings(network), capturable=graphed)  # type: ignore[arg-type]
+        self._set_adam(capturable=graphed)
         if self.recipe.augment != "adaptive":
             self.augmentation.probability.fill_(self.recipe.augment_probability)
 
         # torch.compile has no second derivative, so the regularisers call the networks directly.
-        speed_up: Callable[[Any], Any] = (
-            (lambda call: torch.compile(call, dynamic=False)) if self.compiles else (lambda call: call)
-        )
-        self._fast_fakes, self._fast_logits = speed_up(self._fakes), speed_up(self._logits)
+        self._fast_fakes, self._fast_logits = self._fakes, self._logits
+        if self.compiles or (
+            self.compiles is None and self.total_kimg >= WORTH_COMPILING and compiling_pays(self.device)
+        ):
+            self._fast_fakes = torch.compile(self._fakes, dynamic=False)
+            self._fast_logits = torch.compile(self._logits, dynamic=False)
         phases: list[tuple[Phase, int]] = [(self._adversarial_phase, 1)]
         if self.recipe.r1_gamma != 0:
             phases.insert(0, (self._r1_phase, self.recipe.r1_interval))
@@ -113,9 +122,16 @@ class GAN(ScheduledModule):
             list(self.generator.parameters()),
         )
 
+    def _set_adam(self, **more: bool) -> None:
+        for optimizer, network in zip(self.trainer.optimizers, ("generator", "discriminator"), strict=True):
+            settings = self.recipe.adam_settings(network, self.kimg / self.total_kimg)  # type: ignore[arg-type]
+            optimizer.param_groups[0].update(settings, **more)
+
     def training_step(self, batch: dict[str, Any]) -> Report:
         images = from_uint8(batch["images"])
         self.begin_step(len(images))
+        if self.recipe.cooldown:
+            self._set_adam()
         strategy = self.trainer.strategy
         local_backward = strategy.block_backward_sync() if isinstance(strategy, ParallelStrategy) else nullcontext()
         report: Report = {}
@@ -133,47 +149,62 @@ class GAN(ScheduledModule):
         return report
 
     def _adversarial_phase(self, images: Tensor) -> Report:
-        chunks = images.split(self.micro_batch or len(images))
+        chunks = self._chunks(len(images))
         # One generator pass serves both updates, unless micro-batches mean that its graph does not fit in memory.
-        shared = self._fast_fakes(len(images)) if len(chunks) == 1 else None
+        shared = self._draw(chunks[0]) if len(chunks) == 1 else None
 
-        def discriminator_terms(real: Tensor) -> tuple[Tensor, Report]:
+        def discriminator_terms(rows: slice) -> tuple[Tensor, Report]:
             with torch.no_grad():
-                fake = (shared or self._fast_fakes(len(real)))[0].detach()
-            real_logits, fake_logits = self._fast_logits(torch.cat([real, fake]), 2).chunk(2)
-            loss = adversarial.discriminator_loss(real_logits, fake_logits)
+                fake = (shared or self._draw(rows))[0].detach()
+            real_logits, fake_logits = self._fast_logits(torch.cat([images[rows], fake]), 2).chunk(2)
+            self._real_logits[rows.start] = real_logits.detach()
+            objective = adversarial.relativistic_loss if self._relativistic else adversarial.discriminator_loss
+            loss = objective(real_logits, fake_logits)
             scores = {"scores/real": real_logits, "scores/fake": fake_logits, "scores/real_sign": real_logits.sign()}
             return loss, {"loss/discriminator": loss} | scores
 
-        def generator_terms(real: Tensor) -> tuple[Tensor, Report]:
-            fake, imbalance = shared or self._fast_fakes(len(real))
-            loss = adversarial.generator_loss(self._fast_logits(fake, 1))
-            if imbalance is None:
-                return loss, {"loss/generator": loss}
-            return loss + self.recipe.component_balance * imbalance, {
-                "loss/generator": loss,
-                "loss/imbalance": imbalance,
-            }
+        def generator_terms(rows: slice) -> tuple[Tensor, Report]:
+            return self._generator_terms(shared or self._draw(rows), rows)
 
         report = self._update(self.discriminator, discriminator_terms, images)
         with _frozen(self.discriminator):
             return report | self._update(self.generator, generator_terms, images)
 
+    def _generator_terms(self, fakes: Fakes, rows: slice) -> tuple[Tensor, Report]:
+        images, imbalance = fakes
+        logits = self._fast_logits(images, 1)
+        if (
+            self._relativistic
+        ):  # The real logits are those of just before the discriminator's update, which saves a pass.
+            loss = adversarial.relativistic_loss(logits, self._real_logits[rows.start])
+        else:
+            loss = adversarial.generator_loss(logits)
+        report = {"loss/generator": loss}
+        if imbalance is None:
+            return loss, report
+        return loss + self.recipe.component_balance * imbalance, report | {"loss/imbalance": imbalance}
+
     def _r1_phase(self, images: Tensor) -> Report:
         gamma = self.recipe.r1_gamma or adversarial.default_r1_gamma(images.shape[-1], self.batch_size)
 
-        def terms(real: Tensor) -> tuple[Tensor, Report]:
-            real = real.detach().requires_grad_()
-            penalty = adversarial.gradient_penalty(self._logits(real, 1), real)
-            return penalty * (gamma / 2 * self.recipe.r1_interval), {"loss/r1": penalty}
+        def terms(rows: slice) -> tuple[Tensor, Report]:
+            sets = [images[rows]]
+            if self._relativistic:
+                with torch.no_grad():
+                    sets.append(self._fakes(self._mixed_latents(len(sets[0])))[0])
+            both = torch.cat(sets).requires_grad_()
+            penalties = adversarial.gradient_penalty(self._logits(both, len(sets)), both).view(len(sets), -1)
+            report = dict(zip(("loss/r1", "loss/r2"), penalties, strict=False))
+            return penalties.sum(0) * (gamma / 2 * self.recipe.r1_interval), report
 
         return self._update(self.discriminator, terms, images)
 
     def _path_length_phase(self, images: Tensor) -> Report:
         weight = self.recipe.path_length_weight * self.recipe.path_length_interval
 
-        def terms(real: Tensor) -> tuple[Tensor, Report]:
-            w_plus = self._mixed_latents(max(len(real) // 2, 1))  # Half the batch, as second derivatives need room.
+        def terms(rows: slice) -> tuple[Tensor, Report]:
+            half = max((rows.stop - rows.start) // 2, 1)  # Second derivatives need room.
+            w_plus = self._mixed_latents(half)
             lengths = adversarial.path_lengths(self.generator.synthesize(w_plus, "random", self.feature_dtype), w_plus)
             penalty = (lengths - self.path_length_mean).square()
             return penalty * weight, {"loss/path_length": penalty, "scores/path_length": lengths}
@@ -182,13 +213,13 @@ class GAN(ScheduledModule):
         self.path_length_mean.lerp_(report["scores/path_length"], PATH_LENGTH_DECAY)
         return report
 
-    def _update(self, network: nn.Module, terms: Callable[[Tensor], tuple[Tensor, Report]], images: Tensor) -> Report:
+    def _update(self, network: nn.Module, terms: Callable[[slice], tuple[Tensor, Report]], images: Tensor) -> Report:
         """One optimiser step on the mean of `terms` over all micro-batches and ranks."""
         optimizer = self.trainer.optimizers[network is self.discriminator]
         totals = images.new_zeros(())
-        for chunk in images.split(self.micro_batch or len(images)):
-            loss, report = terms(chunk)
-            share = len(chunk) / len(images)
+        for rows in self._chunks(len(images)):
+            loss, report = terms(rows)
+            share = (rows.stop - rows.start) / len(images)
             (loss.mean() * share).backward()
             totals = totals + torch.stack([value.detach() for value in report.values()]).mean(1) * share
         gradients = [weight.grad for weight in optimizer.param_groups[0]["params"] if weight.grad is not None]
@@ -196,6 +227,13 @@ class GAN(ScheduledModule):
         optimizer.step()
         optimizer.zero_grad()
         return dict(zip(report, totals, strict=True))
+
+    def _chunks(self, count: int) -> list[slice]:
+        size = self.micro_batch or count
+        return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+    def _draw(self, rows: slice) -> Fakes:
+        return self._fast_fakes(self._mixed_latents(rows.stop - rows.start))
 
     def _mixed_latents(self, count: int) -> Tensor:
         generator, recipe, device = self.generator, self.recipe, self.generator.device
@@ -207,10 +245,9 @@ class GAN(ScheduledModule):
             first = mix_components(first, second, cuts)
         return mix_styles(first, second, random_cuts(count, styles, recipe.style_mixing, device), styles)
 
-    def _fakes(self, count: int) -> tuple[Tensor, Tensor | None]:
-        """Images and, if it is penalised, the imbalance of their attention."""
+    def _fakes(self, w: Tensor) -> Fakes:
         trace = Trace() if self.recipe.component_balance and self.generator.config.components else None
-        images = self.generator.synthesize(self._mixed_latents(count), "random", self.feature_dtype, trace)
+        images = self.generator.synthesize(w, "random", self.feature_dtype, trace)
         return images, None if trace is None else component_imbalance(trace.attention)
 
     def _logits(self, images: Tensor, sets: int) -> Tensor:
@@ -245,7 +282,12 @@ class GAN(ScheduledModule):
 
     def fine_tune_from(self, checkpoint: dict[str, Any], source: str | Path) -> None:
         """The averaged generator is the better one, so training goes on from it."""
-        self.load_for_evaluation(checkpoint, source)
+        state = with_prefix(checkpoint["state_dict"], "generator_ema")
+        if self.generator.config.parts and not with_prefix(state, "mapping.parts"):
+            # An undivided mapping mixes what must stay apart, so only the synthesis network carries over.
+            synthesis = with_prefix(state, "synthesis")
+            state = self.generator.state_dict() | {f"synthesis.{name}": value for name, value in synthesis.items()}
+        load_weights(self.generator_ema, state, source)
         self.generator.load_state_dict(self.generator_ema.state_dict())
         load_weights(self.discriminator, with_prefix(checkpoint["state_dict"], "discriminator"), source)
 

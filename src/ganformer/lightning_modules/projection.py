@@ -13,11 +13,11 @@ from ganformer.errors import require
 from ganformer.imaging.alignment import TEMPLATES
 from ganformer.imaging.pixels import to_uint8
 from ganformer.inference.framing import generator_framing
-from ganformer.inference.loading import load_generator, trained_on_toy_faces
+from ganformer.inference.loading import load_generator, usual_predictor
 from ganformer.inference.projector import Method, Projector, projection_batch_size
 from ganformer.predictors.aligner import Aligner, Framing
 from ganformer.predictors.perceptual import Lpips
-from ganformer.predictors.roles import load_predictor
+from ganformer.predictors.roles import optional_predictor
 
 
 class Projection(LightningModule):
@@ -49,17 +49,18 @@ class Projection(LightningModule):
         super().__init__()
         require(ckpt_path and out, "give --ckpt_path, the generator, and --out, the folder to write")
         assert ckpt_path and out
-        toy = trained_on_toy_faces(ckpt_path)
+        usual = usual_predictor(ckpt_path)
         self.generator, self.store, self.method, self.seed = (
             load_generator(ckpt_path),
             ProjectionStore(out),
             method,
             seed,
         )
+        needs_parts = method.space.startswith("parts")
+        require(self.generator.config.parts or not needs_parts, f"the space {method.space} needs a controlled model")
         self.generator_hash = weights_hash(self.generator.state_dict())
-        self.align, self.detector_weights = "none" if toy and align == "auto" else align, detector_weights
-        identity = identity or ("toy" if toy else "none")
-        self.identity = None if identity == "none" else load_predictor("identity", identity)
+        self.align, self.detector_weights = "none" if usual == "toy" and align == "auto" else align, detector_weights
+        self.identity = optional_predictor("identity", identity or usual)
         require(self.identity or not method.identity_weight, "identity_weight needs a recogniser: give --identity")
         self.lpips = Lpips(lpips_weights)
 

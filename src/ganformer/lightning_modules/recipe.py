@@ -11,11 +11,13 @@ class Recipe:
     """Losses, optimisers and averaging.
 
     Args:
+        loss: StyleGAN2's non-saturating loss with R1, or R3GAN's relativistic one with R1 and R2.
         generator_lr: Adam's learning rate for the generator.
         discriminator_lr: The same for the discriminator.
+        cooldown: Over this last share of the run, both rates fall linearly to 0.
         beta1: Adam's momentum.
         beta2: Adam's decay of squared gradients.
-        r1_gamma: Weight of the R1 penalty; by default 0.0002 * resolution^2 / batch size.
+        r1_gamma: Weight of the R1 penalty, and of R2; by default 0.0002 * resolution^2 / batch size.
         r1_interval: Steps between R1 updates.
         path_length_weight: Weight of the path-length penalty; 0 turns it off.
         path_length_interval: Steps between its updates.
@@ -30,8 +32,10 @@ class Recipe:
         augment_kimg: How long adaptation takes to cross from strength 0 to 1.
     """
 
+    loss: Literal["logistic", "relativistic"] = "logistic"
     generator_lr: float = 0.002
     discriminator_lr: float = 0.002
+    cooldown: float = 0.0
     beta1: float = 0.0
     beta2: float = 0.99
     r1_gamma: float | None = None
@@ -53,17 +57,19 @@ class Recipe:
         require_positive(**{name: getattr(self, name) for name in positive})
         for name in ("beta1", "beta2"):
             require(0 <= getattr(self, name) < 1, f"{name} must be in [0, 1)")
-        for name in ("style_mixing", "component_mixing", "augment_probability"):
+        for name in ("cooldown", "style_mixing", "component_mixing", "augment_probability"):
             require(0 <= getattr(self, name) <= 1, f"{name} must be in [0, 1]")
         for name in ("r1_gamma", "path_length_weight", "component_balance", "ema_kimg", "ema_rampup"):
             require((getattr(self, name) or 0) >= 0, f"{name} must not be negative")
 
-    def adam_settings(self, network: Literal["generator", "discriminator"]) -> dict[str, object]:
+    def adam_settings(self, network: Literal["generator", "discriminator"], progress: float = 0.0) -> dict[str, object]:
         """A lazy regulariser adds a step to every `interval`; the rate and decays shrink to make up for it."""
         if network == "generator":
             rate, interval = self.generator_lr, self.path_length_interval if self.path_length_weight else None
         else:
             rate, interval = self.discriminator_lr, self.r1_interval if self.r1_gamma != 0 else None
+        if self.cooldown:
+            rate *= min(max(1 - progress, 0) / self.cooldown, 1)
         ratio = interval / (interval + 1) if interval else 1.0
         return {"lr": rate * ratio, "betas": (self.beta1**ratio, self.beta2**ratio)}
 

@@ -42,6 +42,11 @@ class ScheduledModule(LightningModule, ABC):
 
     def on_fit_start(self) -> None:
         require(self.trainer.max_steps == -1, "training is counted in images: set kimg, not max_steps")
+        self.batch_size = self.trainer.datamodule.batch_size  # type: ignore[attr-defined]
+
+    def on_train_start(self) -> None:
+        """A finished run is resumed only for evaluations that were cut short."""
+        self.trainer.should_stop |= self.finished
 
     def begin_step(self, images_here: int) -> None:
         """Random numbers follow from the seed, rank and step, so ranks differ and a resume needs no stored state."""

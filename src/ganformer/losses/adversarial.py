@@ -1,4 +1,4 @@
-"""StyleGAN2's objective. Each function returns one value per sample."""
+"""The objectives of StyleGAN2 and R3GAN. Each function returns one value per sample."""
 
 import math
 
@@ -17,8 +17,13 @@ def discriminator_loss(real_logits: Tensor, fake_logits: Tensor) -> Tensor:
     return F.softplus(-real_logits) + F.softplus(fake_logits)
 
 
+def relativistic_loss(ahead: Tensor, behind: Tensor) -> Tensor:
+    """-log sigmoid(D(a) - D(b)) for pairs of a real and a fake image (RpGAN). Each network wants its own side ahead."""
+    return F.softplus(behind - ahead)
+
+
 def gradient_penalty(logits: Tensor, images: Tensor) -> Tensor:
-    """R1: the squared length of the discriminator's gradient at each image."""
+    """R1 on real images, and R2 on fakes: the squared length of the discriminator's gradient at each image."""
     (gradient,) = torch.autograd.grad(logits.sum(), images, create_graph=True)
     return gradient.square().sum((1, 2, 3))
 

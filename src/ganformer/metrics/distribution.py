@@ -11,6 +11,7 @@ from torchmetrics.image.inception import InceptionScore
 from torchmetrics.image.kid import KernelInceptionDistance
 
 from ganformer.latents.seeds import seeded
+from ganformer.progress import progress_bar
 
 CHUNK = 1024
 
@@ -52,7 +53,10 @@ def inception_score(logits: Tensor) -> float:
 
 
 def _distance_rows(rows: Tensor, columns: Tensor) -> Iterator[Tensor]:
-    return (torch.cdist(chunk, columns) for chunk in rows.split(CHUNK))
+    with progress_bar("Finding neighbours", len(rows)) as bar:
+        for chunk in rows.split(CHUNK):
+            yield torch.cdist(chunk, columns)
+            bar.update(len(chunk))
 
 
 def manifold_coverage(reference: Tensor, probes: Tensor, neighbours: int = 3) -> float:

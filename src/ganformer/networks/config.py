@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from ganformer.errors import require, require_positive
+from ganformer.latents.layout import Layout
 
 Architecture = Literal["resnet", "skip", "plain"]
 RESOLUTIONS = (16, 32, 64, 128, 256, 512, 1024)
@@ -115,6 +116,9 @@ class GeneratorConfig(PyramidConfig):
         modulate: Let the global latent modulate the convolutions.
         noise: Add per-pixel noise after each convolution.
         output_conv: Put GANformer's extra linear 3x3 convolution before the RGB layer.
+        parts: For GAN-Control, each named part's size in the global latent; they add up to latent_dim.
+        part_components: The components that each part owns; they add up to all of them.
+        part_values: For the end-to-end ablation, the parts that are made from values, and from how many.
     """
 
     components: int = 16
@@ -122,6 +126,9 @@ class GeneratorConfig(PyramidConfig):
     modulate: bool = True
     noise: bool = True
     output_conv: bool = True
+    parts: dict[str, int] = field(default_factory=dict)
+    part_components: dict[str, int] = field(default_factory=dict)
+    part_values: dict[str, int] = field(default_factory=dict)
     mapping: MappingConfig = field(default_factory=MappingConfig)
     attention: AttentionConfig = field(default_factory=AttentionConfig)
 
@@ -130,12 +137,29 @@ class GeneratorConfig(PyramidConfig):
         require_positive(latent_dim=self.latent_dim)
         require(self.components >= 0, f"components must be 0 or more, not {self.components}")
         require(self.components or self.modulate, "a generator with no components needs modulate")
+        self._check_parts()
         if not self.components:
             return
         widths = [self.channels(size) for size in self.block_resolutions if self.attends_at(size)]
         require(widths, "attention.min_resolution and max_resolution leave the components no layer to act on")
         require(all(width % self.attention.heads == 0 for width in widths), "attention.heads must divide the channels")
         require(self.latent_dim % self.mapping.heads == 0, "mapping.heads must divide latent_dim")
+
+    def _check_parts(self) -> None:
+        for option, sizes in (("part_components", self.part_components), ("part_values", self.part_values)):
+            for name, size in sizes.items():
+                require(name in self.parts and size >= 0, f"{option} has {name}: {size}; parts are {list(self.parts)}")
+        if not self.parts:
+            return
+        require(all(map(str.isidentifier, self.parts)), "a part's name may have only letters, digits and _")
+        require_positive(**{f"the size of {name}": size for name, size in self.parts.items()})
+        components, size = self.layout.shape[0] - 1, self.layout.shape[1]
+        require(size == self.latent_dim, f"parts add up to {size}, but latent_dim is {self.latent_dim}")
+        require(components == self.components, f"part_components add up to {components}, not {self.components}")
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.parts, self.part_components)
 
     def attends_at(self, resolution: int) -> bool:
         return self.components > 0 and self.attention.min_resolution <= resolution <= self.attention.max_resolution

@@ -1,4 +1,4 @@
-"""One generator for GANformer and StyleGAN2."""
+"""One generator for GANformer, StyleGAN2 and GAN-Control."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,17 +7,26 @@ import torch
 from torch import Tensor, nn
 
 from ganformer.errors import UserError
+from ganformer.latents.spaces import require_w, require_z
 from ganformer.networks.config import GeneratorConfig
 from ganformer.networks.mapping import Mapping
+from ganformer.networks.part_mapping import PartMappings
 from ganformer.networks.synthesis import Synthesis, Trace
 
 Noise = Literal["constant", "random"] | Sequence[Tensor]
 
 
 class Generator(nn.Module):
-    """Latents are [B, components + 1, d], the global one last; W+ is [B, style_count, components + 1, d]."""
+    """Latents are [B, components + 1, d], the global one last; W+ is [B, style_count, components + 1, d].
+
+    Attributes:
+        checks_latents: Refuse a Z given for W, and a W given for Z. It reads a value back from the device.
+        batch_limit: If set, helpers that choose a batch size for this generator stay within it.
+    """
 
     w_mean: Tensor
+    checks_latents = False
+    batch_limit: int | None = None
 
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__()
@@ -29,7 +38,7 @@ class Generator(nn.Module):
         )
         shape = (config.components, config.latent_dim)
         self.embeddings = nn.Parameter(torch.rand(shape)) if config.components and embedded else None
-        self.mapping = Mapping(config)
+        self.mapping = PartMappings(config) if config.parts else Mapping(config, *shape)
         self.synthesis = Synthesis(config)
         self.style_count = self.synthesis.style_count
         self.register_buffer("w_mean", torch.zeros(self.latent_shape))
@@ -42,11 +51,13 @@ class Generator(nn.Module):
         self, z: Tensor, truncation: float = 1.0, noise: Noise = "constant", dtype: torch.dtype | None = None
     ) -> Tensor:
         """Images [B, 3, H, W] in about [-1, 1]."""
-        return self.synthesize(self.map(z, truncation), noise, dtype)
+        return self._synthesize(self.map(z, truncation), noise, dtype, None)
 
     def map(self, z: Tensor, truncation: float = 1.0) -> Tensor:
         if z.shape[1:] != self.latent_shape:
             raise UserError(f"z must have shape {['B', *self.latent_shape]}, not {list(z.shape)}")
+        if self.checks_latents and not torch.compiler.is_compiling():
+            require_z(z, self.w_mean)
         return self.truncate(self.mapping(z, self.embeddings), truncation)
 
     def truncate(self, w: Tensor, truncation: float) -> Tensor:
@@ -69,8 +80,16 @@ class Generator(nn.Module):
             dtype: Precision of the feature maps; latents, styles and the image keep the weights' precision.
             trace: Receives the attention probabilities and feature maps.
         """
+        self.check_w(w)
+        return self._synthesize(w, noise, dtype, trace)
+
+    def check_w(self, w: Tensor) -> None:
         if w.shape[1:] not in (self.latent_shape, (self.style_count, *self.latent_shape)):
             raise UserError(f"w must have shape {['B', *self.latent_shape]}, or that per style, not {list(w.shape)}")
+        if self.checks_latents and not torch.compiler.is_compiling():
+            require_w(w, self.w_mean)
+
+    def _synthesize(self, w: Tensor, noise: Noise, dtype: torch.dtype | None, trace: Trace | None) -> Tensor:
         styles = w.unbind(1) if w.ndim == 4 else [w] * self.style_count
         return self.synthesis(styles, self.embeddings, self._noise_maps(noise, w), dtype or w.dtype, trace)
 

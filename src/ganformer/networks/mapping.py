@@ -13,16 +13,16 @@ def _unit_power(z: Tensor, dims: tuple[int, ...]) -> Tensor:
 
 
 class MappingBlock(nn.Module):
-    def __init__(self, config: GeneratorConfig, attends: bool) -> None:
+    def __init__(self, config: GeneratorConfig, attending: int) -> None:
         super().__init__()
         mapping, dim = config.mapping, config.latent_dim
         self.attention = None
-        if attends:
+        if attending:
             settings = AttentionConfig(
                 "simplex", mapping.heads, "add", "none",
                 dropout=mapping.dropout, component_positions=mapping.component_positions,
             )  # fmt: skip
-            self.attention = Attention(settings, dim, config.components, dim, dim if mapping.component_positions else 0)
+            self.attention = Attention(settings, dim, attending, dim, dim if mapping.component_positions else 0)
         self.first = Dense(dim, dim, activated=True, lr_multiplier=mapping.lr_multiplier)
         self.second = Dense(dim, dim, lr_multiplier=mapping.lr_multiplier) if mapping.residual else None
 
@@ -33,12 +33,14 @@ class MappingBlock(nn.Module):
 
 
 class MappingStack(nn.Module):
-    def __init__(self, config: GeneratorConfig, attends: bool) -> None:
+    """`attending` is the number of latents that attend to each other, or 0."""
+
+    def __init__(self, config: GeneratorConfig, attending: int, outputs: int) -> None:
         super().__init__()
-        mapping, dim = config.mapping, config.latent_dim
+        mapping = config.mapping
         depth = mapping.layers // 2 if mapping.residual else mapping.layers - 1
-        self.blocks = nn.ModuleList(MappingBlock(config, attends) for _ in range(depth))
-        self.output = Dense(dim, dim, activated=True, lr_multiplier=mapping.lr_multiplier)
+        self.blocks = nn.ModuleList(MappingBlock(config, attending) for _ in range(depth))
+        self.output = Dense(config.latent_dim, outputs, activated=True, lr_multiplier=mapping.lr_multiplier)
 
     def forward(self, x: Tensor, embeddings: Tensor | None) -> Tensor:
         for block in self.blocks:
@@ -47,19 +49,25 @@ class MappingStack(nn.Module):
 
 
 class Mapping(nn.Module):
-    """One stack that the local components share, and one for the global latent."""
+    """One stack that `components` local latents share, and one for `size` coordinates of the global latent."""
 
-    def __init__(self, config: GeneratorConfig) -> None:
+    def __init__(self, config: GeneratorConfig, components: int, size: int) -> None:
         super().__init__()
-        self.config = config.mapping
-        self.local_stack = MappingStack(config, config.mapping.self_attention) if config.components else None
+        self.config, self.width = config.mapping, config.latent_dim
+        # A part's only component has nothing to attend to.
+        attending = components if config.mapping.self_attention and (components > 1 or not config.parts) else 0
+        self.local_stack = MappingStack(config, attending, self.width) if components else None
         # Without modulation nothing reads the global latent, so its stack cannot learn.
-        self.global_stack = MappingStack(config, attends=False).requires_grad_(config.modulate)
+        self.global_stack = MappingStack(config, 0, size).requires_grad_(config.modulate)
 
     def forward(self, z: Tensor, embeddings: Tensor | None) -> Tensor:
-        local_z, global_z = z[:, :-1], z[:, -1:]
+        return torch.cat(self.map_both(z[:, :-1], z[:, -1:], embeddings), dim=1)
+
+    def map_both(self, local_z: Tensor, global_z: Tensor, embeddings: Tensor | None) -> tuple[Tensor, Tensor]:
+        if (size := global_z.shape[2]) < self.width:  # A slice is repeated, so that any trained stack can take it.
+            global_z = global_z.repeat(1, 1, -(-self.width // size))[..., : self.width]
         global_w = self.global_stack(_unit_power(global_z, (2,)) if self.config.normalize_global else global_z, None)
         if self.local_stack is None:
-            return global_w
+            return local_z, global_w
         local_z = _unit_power(local_z, (2,) if self.config.normalize == "each" else (1, 2))
-        return torch.cat([self.local_stack(local_z, embeddings), global_w], dim=1)
+        return self.local_stack(local_z, embeddings), global_w

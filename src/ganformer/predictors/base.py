@@ -1,12 +1,14 @@
 """What every judge of faces looks like."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from torch import Tensor, nn
 
 from ganformer.imaging.parse_labels import IGNORED, LABEL_NAMES
 from ganformer.predictors.weights import WeightsRecord
+
+Reader = Callable[[Tensor], Tensor]  # A predictor, or anything else that turns images into one row each.
 
 
 class Predictor(nn.Module, ABC):

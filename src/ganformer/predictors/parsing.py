@@ -1,5 +1,6 @@
 """The published face parser, and what can be read off any parser's masks."""
 
+from abc import abstractmethod
 from pathlib import Path
 
 import torch
@@ -43,34 +44,42 @@ class SegFormer(Predictor):
 
 
 class MaskReading(Predictor):
+    """Numbers from the pixels of one label; NaN where it covers under 1% of the image."""
+
+    label: Label
+
     def __init__(self, parser: Predictor) -> None:
         super().__init__()
         self.parser, self.record = parser, parser.record
 
-    def weights(self, images: Tensor, label: Label) -> Tensor:
-        """[B, 1, H, W], summing to 1; NaN where the label covers under 1% of the image."""
+    @abstractmethod
+    def read(self, images: Tensor, weights: Tensor) -> Tensor:
+        """`weights` [B, 1, H, W] lie on the label, and sum to 1."""
+
+    def forward(self, images: Tensor) -> Tensor:
         with torch.no_grad():
-            mask = self.parser(images)[:, label, None]
-        share = mask.mean((2, 3), keepdim=True)
-        return mask / (share.where(share >= 0.01, torch.nan) * mask[0].numel())
+            mask = self.parser(images)[:, self.label, None].float()
+        present = mask.mean((2, 3), keepdim=True) >= 0.01
+        mask = mask.where(present, 1)  # NaN is put in last, so that it cannot reach a gradient.
+        return self.read(images, mask / mask.sum((2, 3), keepdim=True)).where(present.flatten(1), torch.nan)
 
 
 class HairColour(MaskReading):
     """The mean RGB of the hair, from 0 to 1; NaN for a bald head."""
 
-    outputs = HAIR_COLUMNS
+    label, outputs = Label.HAIR, HAIR_COLUMNS
 
-    def forward(self, images: Tensor) -> Tensor:
-        return (self.weights(images, Label.HAIR) * (images + 1) / 2).sum((2, 3))
+    def read(self, images: Tensor, weights: Tensor) -> Tensor:
+        return (weights * (images + 1) / 2).sum((2, 3))
 
 
 class Shading(MaskReading):
     """The skin's mean grey, and how it rises from left to right: the relative change per standard deviation of x."""
 
-    outputs = ("light", "brightness")
+    label, outputs = Label.SKIN, ("light", "brightness")
 
-    def forward(self, images: Tensor) -> Tensor:
-        weights, grey = self.weights(images, Label.SKIN), (images.mean(1, keepdim=True) + 1) / 2
+    def read(self, images: Tensor, weights: Tensor) -> Tensor:
+        grey = (images.mean(1, keepdim=True) + 1) / 2
 
         def mean(values: Tensor) -> Tensor:
             return (weights * values).sum((2, 3), keepdim=True)

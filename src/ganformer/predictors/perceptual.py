@@ -1,6 +1,7 @@
 """LPIPS-VGG, split into features and distance so that a target's features are computed once."""
 
 import copy
+from collections.abc import Iterator
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -55,17 +56,18 @@ class Lpips(nn.Module):
     def dtype(self) -> torch.dtype:
         return next(self.stages.parameters()).dtype
 
-    def features(self, images: Tensor) -> list[Tensor]:
-        """Unit-length features [B, H, W, C] of each stage."""
+    def activations(self, images: Tensor) -> Iterator[Tensor]:
+        """Each stage's output, as [B, H, W, C]."""
         if images.shape[-1] > MAX_SIZE:
             images = F.adaptive_avg_pool2d(images, MAX_SIZE)
         x = ((images - self.shift) / self.scale).to(self.dtype, memory_format=torch.channels_last)
-        features = []
         for stage in self.stages:
             x = stage(x)
-            pixels = x.permute(0, 2, 3, 1)
-            features.append(pixels * (MeanSquare.apply(pixels, 3) * pixels.shape[3] + 1e-20).rsqrt())
-        return features
+            yield x.permute(0, 2, 3, 1)
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        """The same, at unit length."""
+        return [x * (MeanSquare.apply(x, 3) * x.shape[3] + 1e-20).rsqrt() for x in self.activations(images)]
 
     def random_projection(self, images: Tensor, random: torch.Generator) -> Tensor:
         """The features along a random direction, weighted so that its expected squared change is LPIPS."""

@@ -14,18 +14,24 @@ from ganformer.imaging.labelled_sets import HAIR_COLUMNS, LANDMARK_COLUMNS
 from ganformer.imaging.parse_labels import LABEL_NAMES
 from ganformer.predictors.base import Predictor
 from ganformer.predictors.detector import YuNet
+from ganformer.predictors.features import Style, TimmFeatures
 from ganformer.predictors.head_model import EXPRESSION_COLUMNS, ThreeDDFA
 from ganformer.predictors.identity import ArcFace, Dlib
 from ganformer.predictors.parsing import HairColour, SegFormer, Shading
 from ganformer.predictors.trained import TrainedPredictor
+from ganformer.progress import report
 
-Role = Literal["parser", "landmarks", "identity", "smile", "expression", "pose", "age", "hair_colour", "illumination"]
+Role = Literal[
+    "parser", "landmarks", "identity", "smile", "expression", "pose", "age", "hair_colour", "illumination", "style"
+]
 PUBLISHED: dict[str, Callable[[str | None], Predictor]] = {
     "segformer": SegFormer,
     "yunet": YuNet,
     "arcface": ArcFace,
     "dlib": Dlib,
     "3ddfa": ThreeDDFA,
+    "timm": TimmFeatures,
+    "gram": Style,
 }
 DEFAULTS: dict[Role, str] = {
     "parser": "segformer",
@@ -35,7 +41,10 @@ DEFAULTS: dict[Role, str] = {
     "pose": "3ddfa",
     "hair_colour": "segformer",
     "illumination": "segformer",
+    "style": "gram",
 }
+REQUIRED = "required"  # Stands in a preset where the user must bring the predictor.
+RESERVED = ("toy", "none", REQUIRED)
 SMILE_NAMES = ["smile", "smiling", "happy"]
 # The outputs that can serve each role, in order of preference.
 COLUMNS: dict[Role, list[Sequence[str]]] = {
@@ -81,6 +90,10 @@ def load_predictor(role: Role, name: str | Path | None = None, device: str | tor
     return _serving(role, _build(role, str(name)), str(name)).eval().requires_grad_(False).to(device)
 
 
+def optional_predictor(role: Role, name: str, device: str | torch.device = "cpu") -> Predictor | None:
+    return None if name == "none" else load_predictor(role, name, device)
+
+
 def load_attributes(name: str, device: str | torch.device = "cpu") -> Predictor:
     """All the numbers that a predictor gives, but for landmarks."""
     predictor = _build("expression", name)
@@ -103,9 +116,20 @@ def load_attribute(attribute: str, name: str, device: str | torch.device = "cpu"
 
 
 def is_class_path(name: str) -> bool:
-    return (
-        name not in ("toy", "none") and name.partition(":")[0] not in PUBLISHED and not Path(name).expanduser().exists()
-    )
+    return not (name in RESERVED or name.partition(":")[0] in PUBLISHED or Path(name).expanduser().exists())
+
+
+def storable_name(name: str) -> str:
+    """The name as it can be used from any working directory."""
+    return name if name in RESERVED or not Path(name).expanduser().exists() else str(Path(name).expanduser().resolve())
+
+
+def trusted_name(name: str | None, option: str) -> str | None:
+    """A name that came from a file, unless using it would import code."""
+    if name and is_class_path(name):
+        report(f"Not using the stored predictor {name!r}, which is no file here; name it with {option} to use it")
+        return None
+    return name
 
 
 def _build(role: Role, name: str) -> Predictor:
@@ -136,6 +160,8 @@ def _serving(role: Role, predictor: Predictor, name: str) -> Predictor:
     for columns in COLUMNS.get(role, []):
         if set(columns) <= set(outputs):
             return Columns(predictor, columns)
-    fits = {"parser": parses, "identity": not outputs}.get(role, role in OPEN_ENDED and outputs and not parses)
+    fits = {"parser": parses, "identity": not outputs, "style": not outputs}.get(
+        role, role in OPEN_ENDED and outputs and not parses
+    )
     require(fits, f"{name} cannot serve as {role}: it gives {', '.join(outputs) or 'an embedding'}")
     return predictor

@@ -1,5 +1,7 @@
 """Snapshots of GANformer's TensorFlow version, under both its older and its newer setting names."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -69,7 +71,7 @@ def _take_common(settings: Settings) -> dict[str, int]:
 
 
 def _generator_config(settings: Settings, tensors: Tensors) -> GeneratorConfig:
-    pyramid = _take_common(settings)
+    pyramid: dict[str, Any] = _take_common(settings)
     latent_dim, components = settings.take("w_dim dlatent_size", 512), settings.take("components_num", 1)
     for name in ("z_dim", "latent_size"):
         settings.only(name, latent_dim)

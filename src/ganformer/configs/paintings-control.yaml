@@ -1,0 +1,17 @@
+# GAN-Control's paintings, with the parts of its Table 1. Bring an age predictor, and the files of 3ddfa.
+task: control
+kimg: 25000
+model:
+  generator:
+    components: 0
+    latent_dim: 512
+    architecture: skip
+    output_conv: false
+    mapping: {layers: 8, residual: false}
+    parts: {identity: 128, pose: 64, expression: 64, age: 64, style: 128, other: 64}
+  recipe: {r1_gamma: 2, path_length_weight: 2, style_mixing: 0, augment: adaptive}
+  control:
+    predictors: {identity: arcface, pose: 3ddfa, expression: 3ddfa, age: required, style: gram}
+    start_kimg: 100
+  micro_batch: 8
+data: {resolution: 512, batch_size: 16}
