@@ -39,6 +39,7 @@ def compare(
     extractor: str = "inception",
     weights: str | None = None,
     samples: int = 10_000,
+    seed: int = 0,
     device: str = "auto",
 ) -> None:
     """One table of controlled models and their ablations: precision, leaks, identity, and distance to real images.
@@ -54,9 +55,11 @@ def compare(
         extractor: For the distance: inception, pixels or a timm model.
         weights: A folder with the extractor's weights, instead of a download.
         samples: Images on each side of the distance.
+        seed: Decides the unseen faces and their values; 0 gives those that training's callback uses.
         device: auto, cpu, cuda or cuda:N.
     """
     require(min(faces, samples) >= 2, "faces and samples must be at least 2")
+    require(0 <= seed < 100 and max(faces, samples) <= 10**6, "seed must be 0 to 99, and counts at most a million")
     require(len(controls) in (0, len(ckpt_path)), "give one --controls folder for each checkpoint, or none")
     models = [load_controller(path, own, device) for path, own in itertools.zip_longest(ckpt_path, controls)]
     plain = [load_generator(baseline, device)] if baseline else []
@@ -71,7 +74,7 @@ def compare(
         "generators": [weights_hash(one.state_dict()) for one in generators],
         "controls": [weights_hash(model.controls.state_dict()) for model in models],
         "judges": {member.label: member.predictor.record.name for member in panel.members},
-        "data": images.fingerprint(), "faces": faces, "extractor": network.name, "samples": samples,
+        "data": images.fingerprint(), "faces": faces, "extractor": network.name, "samples": samples, "seed": seed,
     }  # fmt: skip
 
     def features(pictures: Tensor) -> Tensor:
@@ -87,8 +90,8 @@ def compare(
 
         rows: list[dict[str, object]] = []
         for number, (path, model) in enumerate(zip(ckpt_path, models, strict=True), start=1):
-            study, w = control_study.study_control(model, panel, real, faces), unseen_latents(model.generator, samples)
-            values = control_study.asked_values(model, panel, real, samples, seed=2)
+            study, w = control_study.study_control(model, panel, real, faces, seed), unseen_latents(model.generator, samples)
+            values = control_study.asked_values(model, panel, real, samples, seed)
             distances = {
                 "distance": distance(model.generator, w),
                 "distance_when_set": distance(model.generator, model.write(w, values, list(panel.columns))),

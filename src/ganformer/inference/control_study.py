@@ -79,12 +79,12 @@ class ControlStudy:
 
 
 @torch.no_grad()
-def study_control(controller: Controller, judges: Panel, real: Tensor, faces: int) -> ControlStudy:
+def study_control(controller: Controller, judges: Panel, real: Tensor, faces: int, seed: int = 0) -> ControlStudy:
     """Sets every value of unseen faces, and then changes one part at a time."""
     generator, controls = controller.generator, controller.controls
     parts, names = list(controls.columns), controls.names
-    w, others = unseen_latents(generator, 2 * faces).chunk(2)
-    first, second = (asked_values(controller, judges, real, faces, seed) for seed in (0, 1))
+    w, others = unseen_latents(generator, 2 * faces, 2 * faces * seed).chunk(2)
+    first, second = (asked_values(controller, judges, real, faces, 2 * seed + side) for side in (0, 1))
     changed = {}
     for part, span in controls.spans.items():
         values = first.clone()

@@ -189,8 +189,8 @@ def judge_direction(
     return direction, Judgement(curves, summary)
 
 
-def unseen_latents(generator: Generator, count: int) -> Tensor:
-    return map_seeds(generator, range(UNSEEN_SEED, UNSEEN_SEED + count))
+def unseen_latents(generator: Generator, count: int, first: int = 0) -> Tensor:
+    return map_seeds(generator, range(UNSEEN_SEED + first, UNSEEN_SEED + first + count))
 
 
 def draw_strips(generator: Generator, direction: Direction, count: int = 6) -> Image.Image:
