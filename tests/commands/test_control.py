@@ -131,10 +131,18 @@ def test_encoders_belong_to_their_generator(controlled_run, smoke_run, tmp_path)
     assert re.search(r"yaw: \S+ to ", output)
     flags = ["--controls", tmp_path / "controls", "--set", "yaw=0", "--out", tmp_path / "faces"]
     assert "another generator" in refusal("generate", *MODEL, *flags)
+    assert "hardly follows" in refusal("generate", "--ckpt_path", controlled_run, *flags)
     assert "no parts" in refusal("control", "--ckpt_path", smoke_run)
     assert "controlled model" in refusal(
         "project", "x", "--ckpt_path", smoke_run, "--out", tmp_path, "--space", "parts"
     )
+
+
+def test_new_encoders_set_what_they_are_asked(tmp_path):
+    assert "hardly" not in ganformer("control", *MODEL, "--samples", 200, "--steps", 150, "--out", tmp_path / "controls")
+    flags = ["--controls", tmp_path / "controls", "--seeds", "0-7", "--set", "yaw=-12", "--out", tmp_path / "faces"]
+    ganformer("generate", *MODEL, *flags)
+    assert (read("pose", tmp_path.glob("faces/*.png"))[:, 0] + 12).abs().mean() < 4
 
 
 def test_explore_draws_each_part(tmp_path):

@@ -50,6 +50,7 @@ def compare(
         controls: Their folders of encoders, in the same order, if those are not beside them.
         baseline: An uncontrolled model, whose distance to real images the others stand beside.
         judges: By part, a predictor that took no part in training, as --judges.age NAME; by default those that did.
+            An identity judge may be given for a model with no identity part.
         data: The real images; by default the first model's.
         faces: Unseen faces to control, and real faces whose values are asked for.
         extractor: For the distance: inception, pixels or a timm model.

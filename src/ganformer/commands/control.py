@@ -14,11 +14,13 @@ from ganformer.commands.lightning_cli import quiet_lightning
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png
 from ganformer.inference.control_files import CONTROLS_FILE, load_controls, save_controls
-from ganformer.inference.control_study import draw_controls
+from ganformer.inference.control_study import draw_controls, unresponsive_values
 from ganformer.inference.controller import Controller
 from ganformer.inference.loading import control_predictors, load_generator
 from ganformer.lightning_modules.control_encoders import ControlEncoders, EncoderTraining
 from ganformer.predictors.panel import Panel, PredictorNames
+
+CHECKED_FACES = 256
 
 
 def control(
@@ -67,10 +69,13 @@ def control(
                 callbacks=[StopOnSigterm()],
                 barebones=True,
             ).fit(module)
+            trained = Controller(generator, lambda: module.controls.to(where))
+            module.controls.unresponsive = unresponsive_values(trained, panel, min(samples, CHECKED_FACES))
             save_controls(module.controls, generator, folder)
         controller = Controller(generator, lambda: load_controls(ckpt_path, generator, folder))
-        rows = [(name, *ends) for name, ends in controller.ranges.items()]
-        write_table(folder / "ranges.csv", ("value", "lowest", "highest"), rows)
+        rows = [(name, *ends, name not in controller.controls.unresponsive) for name, ends in controller.ranges.items()]
+        write_table(folder / "ranges.csv", ("value", "lowest", "highest", "responds"), rows)
         save_png(draw_controls(controller), folder / "controls.png")
-    print("\n".join(f"{name}: {low:g} to {high:g}" for name, low, high in rows))
+    for name, low, high, responds in rows:
+        print(f"{name}: {low:g} to {high:g}" + "; it hardly follows what is asked, so --set refuses it" * (not responds))
     print(f"The encoders and a picture of them are in {folder}")

@@ -23,6 +23,7 @@ def build_controls(generator: Generator, columns: dict[str, list[str]], identity
 def save_controls(controls: Controls, generator: Generator, folder: Path) -> None:
     content: dict[str, Any] = {
         "columns": controls.columns,
+        "unresponsive": controls.unresponsive,
         "identity_size": controls.sizes[-1] if isinstance(controls, JointControls) else 0,
         "state_dict": {name: tensor.cpu() for name, tensor in controls.state_dict().items()},
         "generator": weights_hash(generator.state_dict()),
@@ -41,5 +42,6 @@ def load_controls(checkpoint: str | Path, generator: Generator, path: str | Path
     content = load_tensors(path / CONTROLS_FILE if path.is_dir() else path, "controls")
     require(content["generator"] == generator_hash, f"the controls {path} belong to another generator")
     controls = build_controls(generator, content["columns"], content["identity_size"])
+    controls.unresponsive = content["unresponsive"]
     load_weights(controls, content["state_dict"], path)
     return controls.requires_grad_(False)

@@ -22,6 +22,7 @@ from ganformer.predictors.panel import Panel
 FALSE_MATCH_RATE = 0.001
 RANGE_QUANTILES = (0.005, 0.995)
 STRIP_FACES = 6
+UNRESPONSIVE = 0.75
 
 
 def real_values(images: ImageSet, judges: Panel, count: int, generator: Generator) -> Tensor:
@@ -118,6 +119,16 @@ def study_control(controller: Controller, judges: Panel, real: Tensor, faces: in
         },
         matches,
     )
+
+
+@torch.no_grad()
+def unresponsive_values(controller: Controller, panel: Panel, faces: int) -> list[str]:
+    """The values that setting brings hardly nearer to what is asked than leaving the face alone would."""
+    controls, w = controller.controls, unseen_latents(controller.generator, faces)
+    asked = asked_values(controller, panel, controls.seen, faces, 0)
+    results = judge_latents(controller.generator, controller.write(w, asked, list(controls.columns)), [panel.values])[0]
+    errors, by_chance = ((own - asked).abs().nanmean(0) for own in (results, controls.seen[:faces]))
+    return [name for name, works in zip(controls.names, errors < UNRESPONSIVE * by_chance, strict=True) if not works]
 
 
 @torch.no_grad()

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ganformer.artifacts.tensor_files import weights_hash
-from ganformer.errors import require
+from ganformer.errors import UserError, require
 from ganformer.inference.control_files import load_controls
 from ganformer.inference.loading import load_generator
 from ganformer.inference.sampling import map_seeds
@@ -135,6 +135,11 @@ class Controller:
 
     def _check_seen(self, asked: dict[str, tuple[float, float]], title: str) -> None:
         insist = "--extrapolate allows it, but expect artefacts"
+        for name in asked.keys() & self.controls.unresponsive:
+            raise UserError(
+                f"{title}: this model's {name} hardly follows what is asked; train it for longer, or raise its part "
+                "in model.control.weights. --extrapolate sets it anyway"
+            )
         for name, (least, most) in asked.items() if tuple(asked) != COLOUR_COLUMNS else ():
             low, high = self.ranges[name]
             require(low <= least and most <= high, f"{title}: training saw {name} from {low:g} to {high:g}; {insist}")

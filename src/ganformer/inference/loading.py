@@ -8,6 +8,7 @@ from ganformer.artifacts.checkpoints import load_checkpoint
 from ganformer.artifacts.tensor_files import load_weights, with_prefix
 from ganformer.errors import require
 from ganformer.inference.devices import choose_device
+from ganformer.latents.layout import IDENTITY
 from ganformer.latents.seeds import seeded
 from ganformer.networks.config import GeneratorConfig
 from ganformer.networks.generator import Generator
@@ -34,7 +35,7 @@ def control_predictors(checkpoint: str | Path, given: PredictorNames, option: st
     stored = load_checkpoint(checkpoint)["settings"]["model"].get("control", {}).get("predictors")
     require(stored, f"{checkpoint} is not a controlled model")
     for part in given:
-        require(part in stored, f"{option} names {part}, but the controlled parts are {', '.join(stored)}")
+        require(part in (*stored, IDENTITY), f"{option} names {part}, but the controlled parts are {', '.join(stored)}")
     return trusted_names({part: names for part, names in stored.items() if part not in given}, option) | given
 
 

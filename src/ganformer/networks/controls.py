@@ -26,6 +26,7 @@ class Controls(nn.Module, ABC):
 
     Attributes:
         seen: Values of generated faces, which say what can be asked for. A part that could not be read is NaN.
+        unresponsive: The values that were seen not to follow what is asked.
     """
 
     seen: Tensor
@@ -36,7 +37,7 @@ class Controls(nn.Module, ABC):
 
     def __init__(self, columns: dict[str, list[str]], latent_shape: tuple[int, int]) -> None:
         super().__init__()
-        self.columns = columns
+        self.columns, self.unresponsive = columns, list[str]()
         self.names = [name for names in columns.values() for name in names]
         self.spans = dict(zip(columns, runs(map(len, columns.values())), strict=True))
         self.register_buffer("seen", torch.zeros(SEEN_VALUES, len(self.names)))
