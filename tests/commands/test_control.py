@@ -139,7 +139,9 @@ def test_encoders_belong_to_their_generator(controlled_run, smoke_run, tmp_path)
 
 
 def test_new_encoders_set_what_they_are_asked(tmp_path):
-    assert "hardly" not in ganformer("control", *MODEL, "--samples", 200, "--steps", 150, "--out", tmp_path / "controls")
+    assert "hardly" not in ganformer(
+        "control", *MODEL, "--samples", 200, "--steps", 150, "--out", tmp_path / "controls"
+    )
     flags = ["--controls", tmp_path / "controls", "--seeds", "0-7", "--set", "yaw=-12", "--out", tmp_path / "faces"]
     ganformer("generate", *MODEL, *flags)
     assert (read("pose", tmp_path.glob("faces/*.png"))[:, 0] + 12).abs().mean() < 4

@@ -7,6 +7,7 @@ import torch
 from ganformer import load_generator
 from ganformer.callbacks.run_logger import read_metrics
 from ganformer.losses import adversarial
+from ganformer.predictors.panel import Panel
 from tests.support import CONTROL, CPU, checkpoint_of, finish, ganformer, refusal, relative_error, start, write_photos
 
 NARROW = ["--model.generator.channel_max=8", "--model.discriminator.channel_max=8", "--data.resolution=32"]
@@ -66,6 +67,13 @@ def test_it_starts_from_an_undivided_checkpoint(smoke_run, tmp_path):
     assert divided.config.parts["pose"] == 2
 
 
+def test_a_generator_that_draws_no_hair_yet_trains_on(tmp_path, monkeypatch):
+    read = Panel.values
+    monkeypatch.setattr(Panel, "values", lambda panel, images: read(panel, images) * torch.nan)
+    assert "No control scores" in ganformer(*CONTROL, "--control.every_kimg=0.016", "--run_dir", tmp_path)
+    assert checkpoint_of(tmp_path)["progress"]["step"] == 4
+
+
 def test_the_callback_scores_in_training_and_from_a_checkpoint(tmp_path):
     ganformer(*CONTROL, "--control.every_kimg=1", "--model.control.pairing=paper", "--run_dir", tmp_path)
     logged = {name.removeprefix("control/"): value for _, name, value in read_metrics(tmp_path) if "control/" in name}
@@ -85,6 +93,12 @@ def test_a_preset_names_the_predictor_that_it_lacks(preset, missing, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+def test_a_part_can_be_left_uncontrolled(tmp_path):
+    flags = ["--model.control.weights.age=2", "--model.control.predictors.age=none", "--kimg=0.016"]
+    ganformer(*CONTROL, *flags, "--run_dir", tmp_path)
+    assert {"loss/pose", "loss/age"} & {name for _, name, _ in read_metrics(tmp_path)} == {"loss/pose"}
+
+
 @pytest.mark.hub
 @pytest.mark.parametrize(
     ("preset", "size", "own"),
@@ -98,7 +112,9 @@ def test_a_preset_trains_once_it_has_them(preset, size, own, published_weights, 
     flags = [*(f"--model.control.predictors.{choice}" for choice in own), "--kimg=0.008", "--data.batch_size=8"]
     flags += [f"--{name}.every_kimg=null" for name in ("quality", "control", "samples")]
     flags += ["--model.control.start_kimg=0", "--model.control.real_images=8", "--model.generator.mapping.layers=2"]
-    ganformer("fit", "-c", f"{preset}-control", *CPU, *NARROW, *flags, "--run_dir", tmp_path)
+    ganformer(
+        "fit", "-c", f"{preset}-control", *CPU, *NARROW, *flags, "--trainer.precision=bf16-mixed", "--run_dir", tmp_path
+    )
     losses = {name for _, name, value in read_metrics(tmp_path) if value > 0}
     assert {
         "loss/identity",

@@ -5,13 +5,14 @@ from pytorch_lightning import Trainer
 
 from ganformer.callbacks.base import Periodic, Stage
 from ganformer.callbacks.run_logger import run_logger
-from ganformer.errors import require
+from ganformer.errors import UserError, require
 from ganformer.figures.charts import heat_table
 from ganformer.inference import control_study
 from ganformer.inference.controller import Controller
 from ganformer.lightning_modules.control_encoders import ControlEncoders, EncoderTraining
 from ganformer.lightning_modules.controlled_gan import ControlledGAN
 from ganformer.predictors.panel import Panel, PredictorNames
+from ganformer.progress import report
 
 
 class ControlScores(Periodic[ControlledGAN]):
@@ -40,24 +41,28 @@ class ControlScores(Periodic[ControlledGAN]):
         self.training = EncoderTraining(samples, steps)
 
     def rehearse(self, trainer: Trainer, gan: ControlledGAN) -> None:
-        self._judges(gan)
+        found, wanted = self._judges(gan).columns, gan.panel.columns
+        require(found == wanted, f"the judges read {found}, but this model sets {wanted}")
 
     def measure(self, trainer: Trainer, gan: ControlledGAN, stage: Stage) -> None:
         if not trainer.is_global_zero or not gan.panel.columns:
             return
-        judges, logger = self._judges(gan), run_logger(trainer)
+        generator, judges, logger = gan.generator_ema, self._judges(gan), run_logger(trainer)
         with torch.autocast(gan.device.type, enabled=False):
-            encoders = ControlEncoders(gan.generator_ema, gan.panel.to(gan.device), self.training)
+            try:
+                encoders = ControlEncoders(generator, gan.panel.to(gan.device), self.training)
+            except UserError as error:  # A young generator may draw no hair at all, which must not end its training.
+                report(f"No control scores at {gan.kimg:g} kimg: {error}")
+                return
             encoders.fit_in_place()
-            controller = Controller(gan.generator_ema, lambda: encoders.controls)
-            real = control_study.real_values(trainer.datamodule.images, judges, self.faces, gan.generator_ema)  # type: ignore[attr-defined]
-            study = control_study.study_control(controller, judges, real, self.faces)
+            controller = Controller(generator, lambda: encoders.controls)
+            real = control_study.real_values(trainer.datamodule.images, judges, self.faces, generator)  # type: ignore[attr-defined]
+            study = control_study.study_control(controller, judges, real, self.faces, seed=int(stage == "test"))
             logger.log_image(gan.kimg, "control", control_study.draw_controls(controller))
         self.publish(trainer, "control", study.summary)
         logger.log_table(gan.kimg, "control", *study.matrix)
         logger.log_image(gan.kimg, "control_matrix", heat_table(study.moves, "move, in standard deviations"))
 
     def _judges(self, gan: ControlledGAN) -> Panel:
-        return (Panel(gan.control.predictors | self.judges, "--control.judges") if self.judges else gan.panel).to(
-            gan.device
-        )
+        panel = Panel(gan.control.predictors | self.judges, "--control.judges") if self.judges else gan.panel
+        return panel.to(gan.device)

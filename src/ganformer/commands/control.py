@@ -77,5 +77,7 @@ def control(
         write_table(folder / "ranges.csv", ("value", "lowest", "highest", "responds"), rows)
         save_png(draw_controls(controller), folder / "controls.png")
     for name, low, high, responds in rows:
-        print(f"{name}: {low:g} to {high:g}" + "; it hardly follows what is asked, so --set refuses it" * (not responds))
+        print(
+            f"{name}: {low:g} to {high:g}" + "; it hardly follows what is asked, so --set refuses it" * (not responds)
+        )
     print(f"The encoders and a picture of them are in {folder}")

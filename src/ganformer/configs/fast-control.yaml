@@ -9,6 +9,6 @@ model:
   recipe: {generator_lr: 0.005, discriminator_lr: 0.005, cooldown: 0.4, ema_kimg: 2, ema_rampup: null}
   control:
     predictors: {pose: 3ddfa, age: required}
-    weight: 0.5
+    weights: {pose: 2.5, age: 0.3}
     start_kimg: 3
     seeding_kimg: 20

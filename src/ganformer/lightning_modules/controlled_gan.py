@@ -31,7 +31,7 @@ class Control:
     """The losses that tie attributes to the generator's parts.
 
     Args:
-        predictors: For each controlled part, its predictor or a list of them. A part with none takes what is left.
+        predictors: For each controlled part, its predictor or a list of them. A part with `none` takes what is left.
         weight: The weight of each part's loss, in which random pairs of real images lie 1 apart.
         weights: Factors on that, by part.
         apart: Faces that do not share a part are pushed apart while they are as close as this share of real pairs.
@@ -68,6 +68,9 @@ class Control:
         require(self.real_images >= 4, "control.real_images must be at least 4")
         for part in self.weights | self.margins:
             require(part in self.predictors, f"{part} has a weight or margins, but no predictor")
+        self.predictors = {part: names for part, names in self.predictors.items() if names != "none"}
+        self.weights = {part: weight for part, weight in self.weights.items() if part in self.predictors}
+        self.margins = {part: margins for part, margins in self.margins.items() if part in self.predictors}
 
 
 class ControlledGAN(GAN):
@@ -103,8 +106,11 @@ class ControlledGAN(GAN):
         return Panel(self.control.predictors, "--model.control.predictors")
 
     def check_start(self, batch_size: int) -> None:
-        """Meets a missing predictor or too small a batch before anything is written."""
-        _ = self.panel, self._sources(batch_size)
+        """Meets an unusable predictor or too small a batch before anything is written."""
+        panel, size = self.panel, self.generator.config.resolution
+        self._sources(batch_size)
+        for label, reading in panel(torch.zeros(1, 3, size, size, requires_grad=True)).items():
+            require(reading.requires_grad, f"the predictor of {label} has no gradients: it can judge, but not train")
 
     def on_train_start(self) -> None:
         super().on_train_start()
@@ -176,11 +182,7 @@ class ControlledGAN(GAN):
         return loss, terms | {name: value.expand_as(loss) for name, value in self._terms.items()}
 
     def _read(self, images: Tensor) -> dict[str, Tensor]:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.feature_dtype == torch.bfloat16):
-            readings = self.panel(images)
-        for label, reading in readings.items():
-            require(reading.requires_grad == images.requires_grad, f"the predictor of {label} has no gradients")
-        return readings
+        return self.panel(images, fast=self.feature_dtype == torch.bfloat16)
 
     def _slopes_at(self, readings: dict[str, Tensor]) -> tuple[dict[str, Tensor], Report]:
         total, terms = torch.zeros((), device=self.device), {}

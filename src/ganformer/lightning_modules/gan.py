@@ -160,7 +160,8 @@ class GAN(ScheduledModule):
             self._real_logits[rows.start] = real_logits.detach()
             objective = adversarial.relativistic_loss if self._relativistic else adversarial.discriminator_loss
             loss = objective(real_logits, fake_logits)
-            scores = {"scores/real": real_logits, "scores/fake": fake_logits, "scores/real_sign": real_logits.sign()}
+            lead = real_logits - fake_logits if self._relativistic else real_logits  # Only that difference is learned.
+            scores = {"scores/real": real_logits, "scores/fake": fake_logits, "scores/real_sign": lead.sign()}
             return loss, {"loss/discriminator": loss} | scores
 
         def generator_terms(rows: slice) -> tuple[Tensor, Report]:

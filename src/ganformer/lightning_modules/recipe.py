@@ -28,7 +28,7 @@ class Recipe:
         ema_rampup: Early on, the half-life is at most this share of the images seen; null turns that off.
         augment: Whether the discriminator's inputs are augmented, and whether the strength adapts.
         augment_probability: The fixed or starting strength.
-        augment_target: Adaptation holds the mean sign of the real logits here.
+        augment_target: Adaptation holds the mean sign of the real logits, or their relativistic lead, here.
         augment_kimg: How long adaptation takes to cross from strength 0 to 1.
     """
 

@@ -17,10 +17,12 @@ class Predictor(nn.Module, ABC):
     Attributes:
         record: Where its weights come from.
         outputs: The names of its result's second axis; none for an embedding.
+        low_precision: Whether it may run under bfloat16 autocast in a loss. One that crops or aligns must not.
     """
 
     record: WeightsRecord
     outputs: Sequence[str] = ()
+    low_precision = False
 
     @abstractmethod
     def forward(self, images: Tensor) -> Tensor:

@@ -62,7 +62,9 @@ class Panel:
             f"we cannot supply a predictor of {' or '.join(missing)} for these images. Train one with "
             "`ganformer fit -c predictor --data.path LABELLED --data.kind regressor --run_dir RUN` (for identity, "
             "--data.kind embedder), or subclass ganformer.Predictor; then put its run folder or class in place of "
-            f"`{REQUIRED}` in " + " ".join(f"{option}.{part} {_as_typed(names[part])}" for part in missing),
+            f"`{REQUIRED}` in "
+            + " ".join(f"{option}.{part} {_as_typed(names[part])}" for part in missing)
+            + ". In training, `none` leaves a part uncontrolled",
         )
         self.members: list[Member] = []
         networks: dict[str, Predictor] = {}
@@ -94,14 +96,15 @@ class Panel:
     def identities(self, images: Tensor) -> Tensor:
         return self(images, [IDENTITY])[IDENTITY]
 
-    def __call__(self, images: Tensor, labels: Container[str] | None = None) -> dict[str, Tensor]:
-        """Float32 readings [B, D], by label."""
+    def __call__(self, images: Tensor, labels: Container[str] | None = None, fast: bool = False) -> dict[str, Tensor]:
+        """Float32 readings [B, D], by label. With `fast`, the networks that allow it run in bfloat16."""
         results: dict[Predictor, Tensor] = {}
         readings = {}
         for member in (member for member in self.members if labels is None or member.label in labels):
             own = member.predictor
             network, chosen = (own.whole, own.indices) if isinstance(own, Columns) else (own, slice(None))
             if network not in results:
-                results[network] = network(images).float()
+                with torch.autocast(images.device.type, torch.bfloat16, enabled=fast and network.low_precision):
+                    results[network] = network(images).float()
             readings[member.label] = results[network][:, chosen]
         return readings

@@ -14,6 +14,8 @@ from ganformer.predictors.weights import WeightsRecord
 
 
 class TrainedPredictor(Predictor):
+    low_precision = True
+
     def __init__(self, checkpoint: str | Path) -> None:
         super().__init__()
         content = load_checkpoint(checkpoint)
