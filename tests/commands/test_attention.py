@@ -68,7 +68,7 @@ def test_the_callback_logs_what_the_command_shows_and_stores_no_parser(tmp_path)
     assert not [name for name in checkpoint["state_dict"] if "backbone" in name]
     checkpoint["settings"]["attention"]["parser"] = "no_such_module.Parser"
     torch.save(checkpoint, tmp_path / "foreign.ckpt")
-    assert "Not importing" in ganformer(
+    assert "Not using the stored predictor" in ganformer(
         "validate", "--ckpt_path", tmp_path / "foreign.ckpt", *CPU, "--run_dir", tmp_path / "scores"
     )
 

@@ -14,7 +14,7 @@ def group_deviation(x: Tensor, group_size: int, features: int, sets: int) -> Ten
     """How much each image's group varies, as [B, features, H, W]. No group crosses the `sets` equal parts of x."""
     count, (channels, height, width) = len(x) // sets, x.shape[1:]
     # A count that no group size divides forms one group: a group of one would say nothing.
-    members = max((size for size in range(2, group_size + 1) if count % size == 0), default=count)
+    members = max([size for size in range(2, group_size + 1) if count % size == 0] or [count])
     groups = x.to(torch.promote_types(x.dtype, torch.float32))
     groups = groups.reshape(sets, members, count // members, features, channels // features, height, width)
     deviation = ((groups - groups.mean(1, keepdim=True)).square().mean(1, keepdim=True) + 1e-8).sqrt().mean((4, 5, 6))
