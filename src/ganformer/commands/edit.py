@@ -43,7 +43,7 @@ def edit(
     truncation: float = 1.0,
     controls: Path | None = None,
     extrapolate: bool = False,
-    space: str = "w",
+    space: str | None = None,
     device: str = "auto",
 ) -> None:
     """Set faces' attributes or move them along directions, and write each result and a strip of them.
@@ -63,7 +63,7 @@ def edit(
         truncation: For seeds: below 1, faces are more typical.
         controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
         extrapolate: Allow values that training never saw.
-        space: For photos: where to project them, as for `project`.
+        space: For photos: where to project them, as for `project`; by default parts for a controlled model, else w.
         device: auto, cpu, cuda or cuda:N.
     """
     require(
@@ -100,6 +100,7 @@ def edit(
             from ganformer.commands.project import project  # Only this path needs Lightning.
 
             projections = out / "projections"
+            space = space or ("parts" if generator.config.parts else "w")
             options = {"data.path": photos, "ckpt_path": ckpt_path, "out": projections, "space": space}
             project([*(f"--{name}={value}" for name, value in options.items()), "--trainer.devices=1"])
         if projections and (wanted := {name for one in chosen for name in one.examples.values()}):
