@@ -16,7 +16,7 @@ from ganformer.artifacts.projections import ProjectionStore
 from ganformer.artifacts.tables import read_table, write_table
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require
-from ganformer.figures.sheets import save_png, titled_grid
+from ganformer.figures.sheets import WIDE_TILE, save_png, titled_grid
 from ganformer.inference.controller import controller_for
 from ganformer.inference.loading import load_generator
 from ganformer.inference.sampling import map_seeds, render
@@ -129,9 +129,8 @@ def edit(
             for number, title, image in zip(itertools.count(), titles, images):
                 rows.append((name, title, (folder / f"{number:02d}-{safe_name(title)}.png").as_posix()))
                 save_png(image, out / rows[-1][2])
-            save_png(
-                titled_grid(images, [re.sub(r" (?=\S+=)", "\n", title) for title in titles]), out / folder / "strip.png"
-            )
+            lines = [re.sub(r" (?=\S+=)", "\n", title) for title in titles]
+            save_png(titled_grid(images, lines, WIDE_TILE), out / folder / "strip.png")
             bar.update()
         manifest, written = out / "manifest.csv", {file for *_, file in rows}
         earlier = (

@@ -15,7 +15,7 @@ from ganformer.artifacts.folders import claim_folder, output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.errors import require, require_positive
-from ganformer.figures.sheets import cross_table, grid, save_png, titled_grid
+from ganformer.figures.sheets import WIDE_TILE, cross_table, grid, save_png, titled_grid
 from ganformer.imaging.parse_labels import mask_image
 from ganformer.inference.controller import Controller, controller_for
 from ganformer.inference.loading import load_generator
@@ -143,19 +143,19 @@ def _draw_settings(
 ) -> Image.Image:
     """A row for each seed. Where the settings take parts from examples, those stand on top (GAN-Control, Fig. 2)."""
     generator = controller.generator
-    _check_size(generator, (len(seeds) + 1) * (len(settings) + 1))
+    _check_size(generator, (len(seeds) + 1) * (len(settings) + 1), WIDE_TILE)
     w = map_seeds(generator, seeds, truncation)
     cells = torch.stack([controller.apply(w, setting, seeds) for setting in settings], dim=1)
     if all(len({*setting.examples.values()}) == 1 for setting in settings):
         examples = torch.cat([controller.example(next(iter(setting.examples.values()))) for setting in settings])
         return cross_table(*(render(generator, part, batch_size) for part in (w, examples, cells.flatten(0, 1))))
     images = render(generator, torch.cat([w[:, None], cells], dim=1).flatten(0, 1), batch_size)
-    return titled_grid(images, ["original", *(setting.title.replace(" ", "\n") for setting in settings)])
+    return titled_grid(images, ["original", *(setting.title.replace(" ", "\n") for setting in settings)], WIDE_TILE)
 
 
-def _check_size(generator: Generator, tiles: int) -> None:
+def _check_size(generator: Generator, tiles: int, min_tile: int = 64) -> None:
     require(
-        tiles * max(generator.config.resolution, 96) ** 2 <= MAX_SHEET_PIXELS,
+        tiles * max(generator.config.resolution, min_tile) ** 2 <= MAX_SHEET_PIXELS,
         f"this sheet would pass {MAX_SHEET_PIXELS:,} pixels; give fewer seeds",
     )
 

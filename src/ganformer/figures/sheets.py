@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageOps, PngImagePlugin
 from ganformer.artifacts.atomic import atomic_file
 
 GAP = 2
+WIDE_TILE = 128  # Room for a title such as hair_colour=#553311.
 
 
 def grid(images: np.ndarray, columns: int | None = None, min_tile: int = 64) -> Image.Image:
