@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test gpu
+
+demo: .venv/installed
+	$(BIN)/ganformer demo --out runs/demo
+
+test: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+
+# Installs nothing, so it runs without a network. GANFORMER and STYLEGAN2 are the official programs' folders, if you have them.
+GPU_BENCHMARK = $(PYTHON) benchmarks/speed.py --device cuda --resolution 256 --channels 512 --batch 32 --cycles 1 --rounds 1
+gpu: PYTHON = $(firstword $(wildcard $(BIN)/python) python3)
+gpu:
+	$(PYTHON) -m pytest -m gpu
+	$(GPU_BENCHMARK) $(if $(GANFORMER),--peer $(GANFORMER)) --ours float32 bf16 bf16+graphs
+	$(GPU_BENCHMARK) $(if $(STYLEGAN2),--peer $(STYLEGAN2)) --ours bf16 bf16+compile --model stylegan2 --jobs train
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-compile --editable ".[dev]"
+	touch $@
