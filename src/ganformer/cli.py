@@ -14,7 +14,7 @@ from typing import Any
 
 from ganformer.commands.allocator import keep_freed_memory
 from ganformer.commands.presets import config_file
-from ganformer.errors import UserError
+from ganformer.errors import UserError, require
 
 COMMANDS = {
     "demo": ("demo:demo", "run the whole pipeline on built-in toy faces"),
@@ -111,6 +111,8 @@ def _parse(name: str, command: Callable[..., None], options: list[str]) -> dict[
         for before, option in itertools.pairwise(["", *options])
     ]
     values = vars(parser.instantiate(parser.parse_args(options)))
+    for key, parameter in parameters.items():
+        require(values[key] is not None or parameter.default is None, f"{key} is empty; give it a value")
     return {key: values[key].expanduser() if isinstance(values[key], Path) else values[key] for key in parameters}
 
 
@@ -129,4 +131,6 @@ def _explain(error: BaseException | None) -> str | None:
         return "out of memory; lower --model.micro_batch (in training) or --batch_size"
     if "DistError" in kinds or re.search(r"gloo.*(Connection (closed|reset)|Broken pipe)", str(error)):
         return "lost touch with another process of this job; run the same command again to go on from the last save"
+    if isinstance(error, UnicodeDecodeError):
+        return f"a text file is not in the expected encoding ({error}); save it as UTF-8, and use a UTF-8 locale"
     return str(error) if kinds & {"ArgumentError", "OSError", "YAMLError", "MisconfigurationException"} else None

@@ -64,6 +64,14 @@ def test_an_empty_folder_is_named(command, tmp_path, monkeypatch):
     assert not Path("o").exists()
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"), [(b"seeds: 0-1\ntruncation:\n", "truncation is empty"), (b"# caf\xe9\nseeds: '1'", "UTF-8")]
+)
+def test_a_bad_config_file_is_explained(text, cause, tmp_path):
+    (tmp_path / "options.yaml").write_bytes(text)
+    assert cause in refusal("generate", "-c", tmp_path / "options.yaml", "--ckpt_path", "toy", "--out", tmp_path / "o")
+
+
 def test_an_unreachable_hub_is_one_line(tmp_path):
     closed = {"HF_ENDPOINT": f"http://127.0.0.1:{free_port()}", "HF_HOME": str(tmp_path), "NO_PROXY": "127.0.0.1"}
     photos = write_photos(tmp_path / "photos", 1)

@@ -1,4 +1,4 @@
-# GAN-Control on a 64 px GANformer of the built-in toy faces. With `--init_from toy`, it makes the packaged toy-control.
+# GAN-Control on a 64 px GANformer of the built-in toy faces. Give it `--init_from toy`.
 task: control
 kimg: 75
 model:
