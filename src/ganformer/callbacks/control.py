@@ -41,8 +41,7 @@ class ControlScores(Periodic[ControlledGAN]):
         self.training = EncoderTraining(samples, steps)
 
     def rehearse(self, trainer: Trainer, gan: ControlledGAN) -> None:
-        found, wanted = self._judges(gan).columns, gan.panel.columns
-        require(found == wanted, f"the judges read {found}, but this model sets {wanted}")
+        control_study.require_same_values(self._judges(gan), gan.panel.columns)
 
     def measure(self, trainer: Trainer, gan: ControlledGAN, stage: Stage) -> None:
         if not trainer.is_global_zero or not gan.panel.columns:

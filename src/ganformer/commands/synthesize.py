@@ -211,8 +211,11 @@ def _select(
         load_tensors(path, "database", mapped=False) if fabric.is_global_zero and path.exists() else {}
     )
     limits |= stored.get("limits", {})
-    size = judge_latents(faces.generator, faces.neutral([0]), [recogniser])[0].shape[1]
-    selection = Selection(**stored["selection"]) if stored else Selection(torch.zeros(wanted, size))
+    if stored:
+        selection = Selection(**stored["selection"])
+    else:
+        size = judge_latents(faces.generator, faces.neutral([0]), [recogniser])[0].shape[1]
+        selection = Selection(torch.zeros(wanted, size))
     saved_at = time.monotonic()
     with progress_bar(
         "Choosing identities", wanted, fabric.is_global_zero, initial=len(selection.accepted), unit="id"

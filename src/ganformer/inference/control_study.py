@@ -31,10 +31,13 @@ def real_values(images: ImageSet, judges: Panel, count: int, generator: Generato
     return embed_images(images, chosen, judges.values, generator.device, "Real values", size)[1].to(generator.device)
 
 
+def require_same_values(judges: Panel, wanted: dict[str, list[str]]) -> None:
+    require(judges.columns == wanted, f"the judges read {judges.columns}, but this model sets {wanted}")
+
+
 def asked_values(controller: Controller, judges: Panel, real: Tensor, count: int, seed: int) -> Tensor:
     """Each part's values from a random real face."""
-    wanted, found = controller.controls.columns, judges.columns
-    require(wanted == found, f"the judges read {found}, but this model sets {wanted}")
+    require_same_values(judges, controller.controls.columns)
     stream, parts = torch.Generator().manual_seed(seed), []
     for part, span in controller.controls.spans.items():
         known = real[real[:, span].isfinite().all(1), span]

@@ -31,7 +31,7 @@ from ganformer.networks.synthesis import Trace
 
 AUGMENT_INTERVAL = 4
 PATH_LENGTH_DECAY = 0.01
-WORTH_COMPILING = 200  # kimg; a shorter run is over before compiling has paid for itself.
+WORTH_COMPILING = 200  # kimg; a guess at where compiling starts to pay, not yet measured on a GPU.
 Report = dict[str, Tensor]
 Fakes = tuple[Tensor, Tensor | None]  # Images and, if it is penalised, the imbalance of their attention.
 
@@ -174,9 +174,8 @@ class GAN(ScheduledModule):
     def _generator_terms(self, fakes: Fakes, rows: slice) -> tuple[Tensor, Report]:
         images, imbalance = fakes
         logits = self._fast_logits(images, 1)
-        if (
-            self._relativistic
-        ):  # The real logits are those of just before the discriminator's update, which saves a pass.
+        if self._relativistic:
+            # The real logits are those of just before the discriminator's update, which saves a pass.
             loss = adversarial.relativistic_loss(logits, self._real_logits[rows.start])
         else:
             loss = adversarial.generator_loss(logits)

@@ -64,7 +64,7 @@ class Mapping(nn.Module):
         return torch.cat(self.map_both(z[:, :-1], z[:, -1:], embeddings), dim=1)
 
     def map_both(self, local_z: Tensor, global_z: Tensor, embeddings: Tensor | None) -> tuple[Tensor, Tensor]:
-        if (size := global_z.shape[2]) < self.width:  # A slice is repeated, so that any trained stack can take it.
+        if (size := global_z.shape[2]) < self.width:  # A slice is repeated, so that every stack has the same width.
             global_z = global_z.repeat(1, 1, -(-self.width // size))[..., : self.width]
         global_w = self.global_stack(_unit_power(global_z, (2,)) if self.config.normalize_global else global_z, None)
         if self.local_stack is None:
