@@ -32,7 +32,7 @@ def load_tensors(path: Path, kind: str, *, mapped: bool = True) -> dict[str, Any
         with zipfile.ZipFile(path) as archive:  # torch.save never compresses, and torch.load would expand anything.
             require(sum(entry.file_size for entry in archive.infolist()) <= path.stat().st_size, foreign)
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
-    except OSError, MemoryError:
+    except (OSError, MemoryError):
         raise
     except Exception as error:  # Neither pickle nor torch promises a particular error for damaged input.
         raise UserError(foreign) from error

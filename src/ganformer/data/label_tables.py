@@ -64,7 +64,7 @@ class LabelTable:
             require(not math.isinf(numbers[-1]), f"{where} is not finite")
         return numbers
 
-    def for_images(self, names: Iterable[str]) -> LabelTable:
+    def for_images(self, names: Iterable[str]) -> "LabelTable":
         """The table with each `file` spelled as among `names`. Rows for other images are counted, and left out."""
         exact = set(names)
         whole = defaultdict(set)

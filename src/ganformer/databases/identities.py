@@ -23,6 +23,6 @@ class Identities:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, rows: Sequence[int]) -> Identities:
+    def __getitem__(self, rows: Sequence[int]) -> "Identities":
         shifts, attempts = (None if part is None else part[list(rows)] for part in (self.shifts, self.attempts))
         return Identities([self.numbers[row] for row in rows], shifts, attempts)

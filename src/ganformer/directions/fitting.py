@@ -63,7 +63,7 @@ class DirectionOptions:
     identity: PredictorChoice | None = None
     others: PredictorChoice | None = None
     guide: PredictorChoice | None = None
-    remove: Sequence[DirectionChoice] = ()
+    remove: Sequence["DirectionChoice"] = ()
     components: str | Sequence[int] | None = None
     refine: int = 500
     samples: int = 4000

@@ -70,7 +70,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
         try:
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
             image = ImageCms.profileToProfile(image, source, ImageCms.createProfile("sRGB"), outputMode="RGB") or image
-        except ImageCms.PyCMSError, OSError:
+        except (ImageCms.PyCMSError, OSError):
             pass  # Viewers, too, show an image with a broken profile as sRGB.
     image = image.convert("RGB")
     image.info.clear()  # Camera and location data must not travel into derived files.

@@ -45,7 +45,7 @@ class Identity:
     parting: float
 
     @classmethod
-    def numbered(cls, number: int, seed: int = 0) -> Identity:
+    def numbered(cls, number: int, seed: int = 0) -> "Identity":
         return cls(*np.random.default_rng([seed, 0, number]).random(len(fields(cls))).tolist())
 
 
@@ -76,7 +76,7 @@ class ToyFace:
     clothes: Colour = (0.25, 0.35, 0.55)
 
     @classmethod
-    def numbered(cls, number: int, seed: int = 0) -> ToyFace:
+    def numbered(cls, number: int, seed: int = 0) -> "ToyFace":
         """The face at this place in an endless data set, whose identity is `number // PHOTOS_PER_IDENTITY`."""
         random = np.random.default_rng([seed, 1, number])
         shade = random.uniform(0, len(HAIR_COLOURS) - 1)

@@ -85,7 +85,7 @@ class Panel:
         twice = {name for name in named if named.count(name) > 1}
         require(not twice, f"two parts both read {', '.join(sorted(twice))}; each value must belong to one part")
 
-    def to(self, device: torch.device) -> Panel:
+    def to(self, device: torch.device) -> "Panel":
         nn.ModuleList(member.predictor for member in self.members).to(device)
         return self
 

@@ -43,7 +43,7 @@ class Lpips(nn.Module):
         """The distance [B] between images in [-1, 1]."""
         return self.distance(self.features(first), self.features(second))
 
-    def in_precision(self, dtype: torch.dtype) -> Lpips:
+    def in_precision(self, dtype: torch.dtype) -> "Lpips":
         """A version whose VGG runs in `dtype`."""
         if dtype == self.dtype:
             return self

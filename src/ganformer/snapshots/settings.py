@@ -19,7 +19,7 @@ class Settings:
         values = [self.unread.pop(name) for name in names.split() if name in self.unread]
         return values[0] if values else default
 
-    def section(self, name: str) -> Settings:
+    def section(self, name: str) -> "Settings":
         return Settings(f"{self.owner} {name}", self.take(name, {}))
 
     def only(self, name: str, *supported: Any) -> None:
