@@ -26,6 +26,10 @@ def pytest_collection_finish():
     gc.freeze()  # Or every collection of garbage searches all the imported libraries.
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # Or Triton reports its frozen objects as leaks.
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_environment(tmp_path_factory):
     """No test sees the user's W&B login or feature cache. Downloaded weights stay shared."""

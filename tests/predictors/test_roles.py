@@ -13,6 +13,7 @@ from ganformer.imaging.toy_attributes import Identity, ToyFace
 from ganformer.imaging.toy_faces import render
 from ganformer.metrics.masks import MaskAgreement
 from ganformer.predictors.base import parse
+from ganformer.predictors.detector import YuNet, shared_detection
 from ganformer.predictors.parsing import HairColour, Shading
 
 FACES = [ToyFace.numbered(index, seed=99) for index in range(48)]
@@ -134,3 +135,17 @@ def test_a_recogniser_of_real_faces_knows_people_when_they_smile(name, least, lo
     assert ((neutral @ smiling.T).argmax(1) == torch.arange(12)).sum() >= least
     recogniser.fix_framing([london[0]])
     assert (recogniser(london[1]) * smiling).sum(1).min() > 0.9
+
+
+def test_predictors_share_one_search_for_faces_and_say_what_they_would_alone(london, monkeypatch):
+    predictors = [load_predictor("identity", "edgeface"), load_predictor("pose"), load_predictor("landmarks")]
+    batches = list(london[:, :3])
+    alone = [predictor(faces) for faces in batches for predictor in predictors]
+    searches, candidates = [], YuNet.candidates
+    monkeypatch.setattr(YuNet, "candidates", lambda own, images: searches.append(own) or candidates(own, images))
+    with shared_detection():
+        together = [predictor(faces) for faces in batches for predictor in predictors]
+    torch.testing.assert_close(together, alone, rtol=0, atol=0)
+    assert len(searches) == len(batches)
+    predictors[0](batches[0])
+    assert len(searches) == len(batches) + 1

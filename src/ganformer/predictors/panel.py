@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from ganformer.errors import require
 from ganformer.latents.layout import IDENTITY
 from ganformer.predictors.base import Predictor
+from ganformer.predictors.detector import shared_detection
 from ganformer.predictors.roles import REQUIRED, Columns, Role, load_attributes, load_predictor, trusted_name
 
 PredictorNames = dict[str, str | list[str]]  # A part may have several: the paper has two recognisers for dogs.
@@ -102,10 +103,12 @@ class Panel:
         """Float32 readings [B, D], by label. The networks that allow it run in `dtype`."""
         results: dict[Predictor, Tensor] = {}
         readings = {}
-        for member in (member for member in self.members if labels is None or member.label in labels):
-            own = member.predictor
-            network, chosen = (own.whole, own.indices) if isinstance(own, Columns) else (own, slice(None))
-            if network not in results:
-                results[network] = network.in_precision(images, dtype)
-            readings[member.label] = results[network][:, chosen]
+        members = [member for member in self.members if labels is None or member.label in labels]
+        with shared_detection():
+            for member in members:
+                own = member.predictor
+                network, chosen = (own.whole, own.indices) if isinstance(own, Columns) else (own, slice(None))
+                if network not in results:
+                    results[network] = network.in_precision(images, dtype)
+                readings[member.label] = results[network][:, chosen]
         return readings

@@ -12,6 +12,7 @@ from ganformer.latents.seeds import UNSEEN_SEEDS, latents_for_seeds
 from ganformer.networks.generator import Generator, Noise
 from ganformer.networks.segmenter import Segmenter
 from ganformer.predictors.base import Reader
+from ganformer.predictors.detector import shared_detection
 from ganformer.predictors.perceptual import Lpips
 from ganformer.progress import progress_bar
 from ganformer.sampling.batches import default_batch_size, in_batches
@@ -50,7 +51,8 @@ def judge_latents(generator: Generator, w: Tensor, predictors: Sequence[Reader],
     with torch.no_grad(), full_precision(), progress_bar("Judging", len(w), visible, delay=5) as bar:
         for part in w.split(default_batch_size(generator, "judge")):
             images = from_uint8(to_uint8(generator.synthesize(part)))
-            results.append([predictor(images) for predictor in predictors])
+            with shared_detection():
+                results.append([predictor(images) for predictor in predictors])
             bar.update(len(part))
     return [torch.cat(parts) for parts in zip(*results, strict=True)]
 
