@@ -34,12 +34,10 @@ class LabelledSet(ABC):
     Attributes:
         outputs: The names of the labels, classes or numbers; none for an embedder.
         people: An embedder's targets are below this.
-        with_partners: A loss that needs no partners turns them off.
     """
 
     outputs: list[str]
     people: int
-    with_partners = True
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -73,11 +71,9 @@ class ToyLabels(LabelledSet):
         drawn = render(face, self.resolution)
         if self.kind == "embedder":
             person, photo = divmod(index, PHOTOS_PER_IDENTITY)
-            sample = {"images": drawn.image, "targets": np.array(person)}
-            if self.with_partners:
-                partner = ToyFace.numbered(person * PHOTOS_PER_IDENTITY + (photo + 1) % PHOTOS_PER_IDENTITY, self.seed)
-                sample["partners"] = render(partner, self.resolution).image
-            return sample
+            partner = ToyFace.numbered(person * PHOTOS_PER_IDENTITY + (photo + 1) % PHOTOS_PER_IDENTITY, self.seed)
+            partners = render(partner, self.resolution).image
+            return {"images": drawn.image, "targets": np.array(person), "partners": partners}
         if self.kind == "regressor":
             return {"images": drawn.image, "targets": self._values(face, drawn)}
         return {
@@ -121,7 +117,7 @@ class FileLabels(LabelledSet):
         name = self.names[index]
         sample = {"images": self.files.read_square(name, self.resolution)}
         target = self.targets[name]
-        if self.kind == "embedder" and self.with_partners:
+        if self.kind == "embedder":
             sample["partners"] = self.files.read_square(self.partners[name], self.resolution)
         if self.kind != "parser":
             return sample | {"targets": np.array(target, np.float32 if self.kind == "regressor" else np.int64)}

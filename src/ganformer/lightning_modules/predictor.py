@@ -35,6 +35,7 @@ class PredictorTraining(ScheduledModule):
         vary: Flip, move, zoom and tint the training images. A regressor's are never varied, as its labels may
             describe just that. All kinds are trained with blur and noise, since they will judge generated images.
         max_zoom: The largest zoom of that variation.
+        movement: A factor on its turns and shifts, and on how far it zooms out. Aligned faces need little.
         kimg: Training stops after this many thousand images.
         seed: Decides the initial weights and the variation.
     """
@@ -52,6 +53,7 @@ class PredictorTraining(ScheduledModule):
         max_zoom: float = 1.2,
         kimg: float = 20,
         seed: int = 0,
+        movement: float = 1.0,
     ) -> None:
         super().__init__(kimg, seed)
         require_positive(lr=lr, max_zoom=max_zoom)
@@ -63,13 +65,16 @@ class PredictorTraining(ScheduledModule):
         self.lr = lr
         self.vary = vary
         self.max_zoom = max_zoom
-        affine = RandomAffine(15, (0.08, 0.08), (0.9, max(max_zoom, 0.9)), p=0.9)
+        require(0 <= movement <= 2, "movement must be from 0 to 2")
+        self.movement = movement
+        min_zoom = 1 - 0.1 * movement
+        affine = RandomAffine(15 * movement, (0.08 * movement,) * 2, (min_zoom, max(max_zoom, min_zoom)), p=0.9)
         self.move = AugmentationSequential(RandomHorizontalFlip(), affine)
 
     def settings(self) -> dict[str, Any]:
         return {
             name: getattr(self, name)
-            for name in ("backbone", "pretrained", "weights", "widths", "lr", "vary", "max_zoom")
+            for name in ("backbone", "pretrained", "weights", "widths", "lr", "vary", "max_zoom", "movement")
         }
 
     def network_config(self, data: Any) -> PredictorConfig:

@@ -1,5 +1,6 @@
 """Training a face recogniser with a margin loss."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,22 +9,24 @@ from torch import Tensor, nn
 from ganformer.errors import require, require_positive
 from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.predictor import PredictorTraining
-from ganformer.losses.supervised import arcface_loss
-
-MARGIN_RAMP = 0.2  # Of the run. A full margin from the first step lets a new network put all faces in one place.
+from ganformer.losses.supervised import arcface_loss, identity_loss
+from ganformer.networks.predictor import PredictorConfig
 
 
 class Recogniser(PredictorTraining):
     """An embedder that learns to tell its training identities apart.
 
+    From random weights, ArcFace's loss alone teaches almost nothing for a long time, as each centre is met so seldom.
+    So each image must also pick out its partner in the batch, and ArcFace's weight and margin rise over the run.
+
     Args:
-        margin: ArcFace's angle, in radians.
+        margin: ArcFace's angle at the end, in radians.
         scale: What cosines are multiplied by to give logits.
     """
 
     centres: nn.Parameter
 
-    def __init__(self, margin: float = 0.4, scale: float = 32, **kwargs: Any) -> None:
+    def __init__(self, margin: float = 0.3, scale: float = 24, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         require(0 <= margin <= 1, "margin must be from 0 to 1 radian")
         require_positive(scale=scale)
@@ -33,13 +36,15 @@ class Recogniser(PredictorTraining):
     def settings(self) -> dict[str, Any]:
         return super().settings() | {"margin": self.margin, "scale": self.scale}
 
+    def network_config(self, data: Any) -> PredictorConfig:
+        return replace(super().network_config(data), dense_head=True)
+
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         require(data.kind == "embedder", f"a recogniser is an embedder; set `data.kind=` to that, not {data.kind}")
         super().setup(stage)
         if stage != "fit":
             return
-        data.images.with_partners = False
         with seeded(self.seed):
             self.centres = nn.Parameter(0.01 * torch.randn(data.images.people, self.network.config.embedding_size))
 
@@ -47,6 +52,7 @@ class Recogniser(PredictorTraining):
         with torch.autocast(self.device.type, enabled=False):
             images, identities = self._varied(*self._inputs(batch))
         embeddings = self.network(images)
-        margin = self.margin * min(self.kimg / (MARGIN_RAMP * self.total_kimg), 1)
+        progress = min(self.kimg / self.total_kimg, 1)
         with torch.autocast(self.device.type, enabled=False):
-            return arcface_loss(embeddings, self.centres, identities, margin, self.scale)
+            by_centres = arcface_loss(embeddings, self.centres, identities, progress * self.margin, self.scale)
+            return identity_loss(embeddings, identities) + progress * by_centres

@@ -24,6 +24,7 @@ class PredictorConfig:
         resolution: Images are resized to this.
         widths: For a ResNet trained from scratch, the channels of its four stages.
         embedding_size: For an embedder, the length of its vectors.
+        dense_head: Whether the backbone ends at a stride of 16, in a `DenseHead`.
     """
 
     kind: Kind
@@ -32,6 +33,7 @@ class PredictorConfig:
     backbone: str
     widths: list[int] | None = None
     embedding_size: int = EMBEDDING_SIZE
+    dense_head: bool = False
 
 
 def _conv(in_channels: int, out_channels: int, kernel: int) -> nn.Sequential:
@@ -71,6 +73,17 @@ class VectorHead(nn.Module):
         return self.output(F.adaptive_avg_pool2d(maps[-1], 2).flatten(1))
 
 
+class DenseHead(nn.Module):
+    """For aligned faces: reads a map of 4 x 4, and standardises what it gives, as ArcFace's networks do."""
+
+    def __init__(self, channels: list[int], size: int) -> None:
+        super().__init__()
+        self.output = nn.Sequential(nn.Linear(16 * channels[-1], size), nn.BatchNorm1d(size, affine=False))
+
+    def forward(self, maps: list[Tensor], images: Tensor) -> Tensor:
+        return self.output(F.adaptive_avg_pool2d(maps[-1], 4).flatten(1))
+
+
 class PredictorNetwork(nn.Module):
     """From images in [-1, 1] to mask logits, class logits, numbers in their own units, or unit embeddings."""
 
@@ -93,11 +106,14 @@ class PredictorNetwork(nn.Module):
             options |= {"channels": tuple(config.widths), "stem_width": config.widths[0] // 2}
         if config.backbone.startswith(("vit_", "deit", "eva")):
             options["img_size"] = config.resolution
+        if config.dense_head:
+            options["out_indices"] = [-2]
         backbone: Any = timm.create_model(config.backbone, pretrained, features_only=True, **options)
         self.backbone = backbone
         channels = backbone.feature_info.channels()
         size = len(config.outputs) or config.embedding_size
-        self.head = MaskHead(channels, size) if config.kind == "parser" else VectorHead(channels, size)
+        vector_head = DenseHead if config.dense_head else VectorHead
+        self.head = MaskHead(channels, size) if config.kind == "parser" else vector_head(channels, size)
         mean, deviation = (torch.tensor(backbone.pretrained_cfg[name]).view(3, 1, 1) for name in ("mean", "std"))
         self.register_buffer("pixel_scale", 0.5 / deviation)
         self.register_buffer("pixel_shift", (0.5 - mean) / deviation)
