@@ -1,7 +1,9 @@
 """Ways to run the real command line, and small data to run it on."""
 
 import io
+import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -133,3 +135,15 @@ def randomise(network):
             if name.endswith(("bias", "noise_strength", "centroid_weight")):
                 weight += 0.3 * torch.randn_like(weight)
     return network
+
+
+def write_gan_control_run(folder, **model):
+    """GAN-Control's tiny snapshot, laid out as its trainer leaves a run."""
+    edges = [0, 128, 192, 256, 320, 384, 448, 512]
+    names = ["id", "expression", "orientation", "gamma", "age", "hair", "other"]
+    groups = {name: {"place_in_latent": edges[place : place + 2]} for place, name in enumerate(names)}
+    arguments = {"model_config": {"split_fc": True} | model, "training_config": {"sub_groups_dict": groups}}
+    (folder / "checkpoint").mkdir(parents=True)
+    (folder / "args.json").write_text(json.dumps(arguments, sort_keys=True))
+    shutil.copy(SNAPSHOTS / "gan_control.pt", folder / "checkpoint/010000.pt")
+    return folder

@@ -22,15 +22,19 @@ def save_tensors(path: Path, kind: str, content: Mapping[str, Any], *, durable: 
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
+def would_expand(path: Path) -> bool:
+    """`torch.save` never compresses, and `torch.load` would expand anything."""
+    with zipfile.ZipFile(path) as archive:
+        return sum(entry.file_size for entry in archive.infolist()) > path.stat().st_size
+
+
 def load_tensors(path: Path, kind: str, *, mapped: bool = True) -> dict[str, Any]:
     """With `mapped`, a caller pays only for the tensors that it uses."""
     require(path.is_file(), f"there is no {kind} file at {path}")
     foreign = f"{path} is not a ganformer {kind} file, or is damaged"
-    hint = "; for an official snapshot, run `ganformer import` first" if path.suffix == ".pkl" else ""
-    require(zipfile.is_zipfile(path), f"{path} is not a ganformer {kind} file, or is cut short{hint}")
+    require(zipfile.is_zipfile(path), f"{path} is not a ganformer {kind} file, or is cut short")
     try:
-        with zipfile.ZipFile(path) as archive:  # torch.save never compresses, and torch.load would expand anything.
-            require(sum(entry.file_size for entry in archive.infolist()) <= path.stat().st_size, foreign)
+        require(not would_expand(path), foreign)
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=mapped)
     except (OSError, MemoryError):
         raise

@@ -8,6 +8,7 @@ import io
 import math
 import pickle
 import zipfile
+from argparse import Namespace
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ganformer.artifacts.tensor_files import would_expand
 from ganformer.errors import UserError, require
+
+ZIP_START = b"PK"
 
 
 class Record:
@@ -89,6 +93,8 @@ def _old_torch_file(data: bytes) -> Any:
 
 
 _ALLOWED: dict[str, Any] = {
+    "argparse.Namespace": Namespace,
+    "builtins.set": set,
     "collections.OrderedDict": OrderedDict,
     "dnnlib.util.EasyDict": _Attributes,
     "dnnlib.tflib.network.Network": TensorFlowNetwork,
@@ -113,7 +119,7 @@ _ALLOWED: dict[str, Any] = {
 
 class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        key = f"{module}.{name}".replace("numpy._core", "numpy.core")
+        key = f"{module}.{name}".replace("numpy._core", "numpy.core").replace("__builtin__", "builtins")
         require(key in _ALLOWED, f"it asks to run {key[:80]!r}, which no official file does")
         return _ALLOWED[key]
 
@@ -138,19 +144,24 @@ class _StorageUnpickler(_Unpickler):
 
 def read_torch_file(path: Path) -> Any:
     """Published weights, from any version of `torch.save`."""
-    if zipfile.is_zipfile(path):
+    if not zipfile.is_zipfile(path):
+        return _old_torch_file(path.read_bytes())
+    require(not would_expand(path), "it is compressed, which `torch.save` never does; if it is a zip, unpack it")
+    with torch.serialization.safe_globals([Namespace]):  # Training scripts keep their options in one.
         return torch.load(path, "cpu", weights_only=True)
-    return _old_torch_file(path.read_bytes())
 
 
 def read_pickle(path: Path) -> Any:
+    """A pickle, or what `torch.save` wrote."""
     with path.open("rb") as file:
         start = file.peek(64).lstrip()
         require(not start.startswith(b"<"), "it is a web page, probably a download error; download it again")
-        require(start.startswith(pickle.PROTO), "it is not a pickle file")
+        require(start.startswith((pickle.PROTO, ZIP_START)), "it is not a pickle file")
         try:
-            return _Unpickler(file).load()
-        except UserError:
+            content = None if start.startswith(ZIP_START) else _Unpickler(file).load()
+            from_torch = content is None or content == torch.serialization.MAGIC_NUMBER
+            return read_torch_file(path) if from_torch else content
+        except (UserError, MemoryError):
             raise
         except Exception as error:  # The pickle module promises no particular error for damaged input.
-            raise UserError(f"it is damaged or cut short ({type(error).__name__})") from error
+            raise UserError(f"it is damaged or cut short, or asks to run code ({type(error).__name__})") from error

@@ -89,7 +89,7 @@ def compare(
     }  # fmt: skip
 
     with output_folder(out, "comparison", settings):
-        real_features = scorer.real_features(RealImages(images, where))
+        real_features = scorer.real_features(RealImages(images, where))[1]
         if controlled:
             real = control_study.real_values(images, panel.to(where), faces, controlled[0].generator)
 

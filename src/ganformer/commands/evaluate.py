@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from ganformer.artifacts.atomic import safe_name
-from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, find_checkpoint, load_checkpoint
+from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, find_checkpoint
 from ganformer.callbacks.base import Periodic
 from ganformer.commands.fit import run_folder
 from ganformer.commands.lightning_cli import TASKS, TaskCLI, as_config
@@ -15,6 +15,7 @@ from ganformer.commands.options import early_options
 from ganformer.commands.tracking import tracked
 from ganformer.errors import require
 from ganformer.progress import report
+from ganformer.sampling.loading import load_model
 
 
 def validate(arguments: list[str]) -> None:
@@ -35,7 +36,7 @@ def _evaluate(command: str, description: str, arguments: list[str]) -> None:
     paths = given.ckpt_path or [early.ckpt_path]
     require(paths[0] or {"-h", "--help"} & set(flags), "give --ckpt_path, the checkpoint to score")
     for path in paths[1:]:  # A misspelt name should not wait for the first evaluation.
-        load_checkpoint(path)
+        load_model(path)
     for number, path in enumerate(paths, start=1):
         own = copy.copy(early)
         own.ckpt_path = path
@@ -45,7 +46,7 @@ def _evaluate(command: str, description: str, arguments: list[str]) -> None:
 
 
 def _evaluate_one(command: str, description: str, early: Namespace, flags: list[str]) -> None:
-    checkpoint = load_checkpoint(early.ckpt_path) if early.ckpt_path else {"settings": {}}
+    checkpoint = load_model(early.ckpt_path) if early.ckpt_path else {"settings": {}}
     # An imported checkpoint names no data, and must not be scored against the default, the toy faces.
     leading = ["--data.path=", *as_config(checkpoint["settings"]), *(f"--config={path}" for path in early.config)]
     task = checkpoint["settings"].get("task", "gan")

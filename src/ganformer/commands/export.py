@@ -3,9 +3,10 @@
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
 
-from ganformer.artifacts.checkpoints import load_checkpoint
 from ganformer.artifacts.tensor_files import save_tensors
 from ganformer.errors import require
+from ganformer.sampling.loading import load_generator, load_model
+from ganformer.snapshots.interchange import save_onnx, save_safetensors
 
 # An anchored run's encoder is not among them: it derives from the photos.
 KEPT = ("settings", "progress", "predictor", "imported_from")
@@ -17,12 +18,25 @@ def export(*, ckpt_path: str, out: Path, half: bool = False, overwrite: bool = F
 
     Args:
         ckpt_path: The checkpoint, or its run folder.
-        out: The checkpoint to write.
+        out: The file to write. Named .safetensors or .onnx, it holds just the generator, in that format.
         half: Store the weights as float16, which halves the file and changes the outputs very slightly.
         overwrite: Replace the file if it exists.
     """
     require(overwrite or not out.exists(), f"{out} exists; choose another name, or pass --overwrite")
-    checkpoint = load_checkpoint(ckpt_path)
+    kind = out.suffix.lower()
+    require(not (half and kind == ".onnx"), "an ONNX file is written in float32; leave out `half=`")
+    if kind == ".onnx":
+        save_onnx(out, load_generator(ckpt_path))
+    elif kind == ".safetensors":
+        checkpoint = _shareable(load_model(ckpt_path), half)
+        require("generator" in checkpoint["settings"]["model"], f"{ckpt_path} holds no generator")
+        save_safetensors(out, checkpoint)
+    else:
+        save_tensors(out, "checkpoint", _shareable(load_model(ckpt_path), half))
+    print(f"{out}: {out.stat().st_size / 1e6:.1f} MB")
+
+
+def _shareable(checkpoint: dict[str, Any], half: bool) -> dict[str, Any]:
     # A critic is soon learned again, and could tell which photos it has seen.
     anchored = "anchors" in checkpoint["settings"]["model"]
     dropped = ["generator.", "centres"]  # A recogniser's centres are the embeddings of its training people.
@@ -35,15 +49,14 @@ def export(*, ckpt_path: str, out: Path, half: bool = False, overwrite: bool = F
             for name, tensor in state.items()
         }
     kept = {name: checkpoint[name] for name in KEPT if name in checkpoint}
-    save_tensors(out, "checkpoint", kept | {"settings": _without_paths(kept["settings"]), "state_dict": state})
-    print(f"{out}: {out.stat().st_size / 1e6:.1f} MB")
+    return kept | {"settings": _without_paths(kept["settings"]), "state_dict": state}
 
 
 def _without_paths(settings: Any) -> Any:
     """A folder's option is left out, NAME:FOLDER keeps its name, and a predictor's own path must be given again."""
     if isinstance(settings, dict):
         return {
-            name: _without_paths(value)
+            name: value if name == "classes" else _without_paths(value)  # A class may have any name.
             for name, value in settings.items()
             if not (name in FOLDER_OPTIONS and isinstance(value, str) and value != "toy")
         }

@@ -29,9 +29,10 @@ from ganformer.errors import require
 from ganformer.lightning_modules.gan import GAN
 from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.progress import report
+from ganformer.sampling.loading import load_model
 
 SETTINGS_FILE = "settings.yaml"
-MAPPING = ("mapping", "parts", "part_components", "part_values")
+MAPPING = ("mapping", "parts", "part_components", "part_values", "part_order")
 
 
 def fit(arguments: list[str]) -> None:
@@ -111,7 +112,7 @@ def _parse(arguments: list[str]) -> tuple[TaskCLI, dict[str, Any] | None, dict[s
         require(  # A class that a file names is never imported.
             stored_task in TASKS or early.task, f"{early.run_dir} is of your own class; give --task {stored_task} again"
         )
-    start = (stored or load_checkpoint(early.init_from)) if early.init_from else None
+    start = (stored or load_model(early.init_from)) if early.init_from else None
     require(not start or "generator" in start["settings"]["model"], "--init_from takes the checkpoint of a GAN")
 
     leading = as_config(stored["settings"]) if stored else []

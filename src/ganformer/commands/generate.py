@@ -26,7 +26,7 @@ from ganformer.networks.segmenter import Segmenter
 from ganformer.progress import progress_bar
 from ganformer.sampling.batches import default_batch_size, in_batches
 from ganformer.sampling.loading import load_generator
-from ganformer.sampling.rendering import map_seeds, render, render_with_masks
+from ganformer.sampling.rendering import map_seeds, render, render_with_masks, seed_classes
 from ganformer.segmentation.files import load_segmenter
 
 Sheet = Literal["grid", "interpolation", "style_mixing", "component_mixing"]
@@ -39,6 +39,7 @@ def generate(
     out: Path,
     seeds: str = "0-63",
     truncation: float = 1.0,
+    classes: Sequence[str] = (),
     set: Sequence[str] = (),
     controls: Path | None = None,
     extrapolate: bool = False,
@@ -58,6 +59,7 @@ def generate(
         out: The folder to write. A rerun adds what is missing.
         seeds: Numbers and ranges, such as 0-63 or 1,5,9.
         truncation: Below 1, faces are more typical and less varied.
+        classes: For a conditional model: the class to draw, or several; by default all, as often as in training.
         set: For a controlled model: values, such as yaw=20 hair_colour=#553311; grids, such as age=30,60 or
             yaw=-20:20:5; a range to draw from, such as yaw=-20:20; or parts of another seed, such as pose+age=@7.
         controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
@@ -75,7 +77,7 @@ def generate(
     numbers = parse_numbers(seeds)
     require_positive(batch_size=batch_size)
     require(math.isfinite(truncation), "truncation must be a number")
-    generator = load_generator(ckpt_path, device)
+    generator = load_generator(ckpt_path, device).of_classes(classes)
     batch_size = batch_size or default_batch_size(generator)
     require(not (sheet and (masks or segmenter)), "masks are written for single images, not for sheets")
     masker = load_segmenter(generator, segmenter) if masks or segmenter else None
@@ -87,7 +89,7 @@ def generate(
         picture = _draw_settings(controller, settings, numbers, truncation, batch_size)
     elif sheet:
         picture = _draw(generator, sheet, numbers, truncation, steps, space, cut, batch_size)
-    record = {"generator": generator.fingerprint(), "truncation": truncation}
+    record = {"generator": generator.fingerprint(), "truncation": truncation, "classes": generator.chosen_classes}
     with output_folder(out, "generated images", record | ({} if sheet else controller.record(settings))):
         if picture is None:
             if masker is not None:
@@ -120,10 +122,13 @@ def _write_images(
 
     def write(seeds: Sequence[int], number: int, *kinds: Iterable[Image.Image | np.ndarray]) -> None:
         values = controller.drawn(settings[number], seeds) if settings else {}
+        notes = {name: [f"{value:g}" for value in own] for name, own in values.items()}
+        if (labels := seed_classes(generator, seeds)) is not None:
+            notes["class"] = [generator.config.classes[label] for label in labels.tolist()]
         for row, (seed, *pictures) in enumerate(zip(seeds, *kinds, strict=True)):
             for picture, path in zip(pictures, paths(seed, number), strict=True):
                 if not path.exists():  # The user may have corrected it.
-                    save_png(picture, path, {name: f"{own[row]:g}" for name, own in values.items()})
+                    save_png(picture, path, {name: own[row] for name, own in notes.items()})
 
     numbers = range(len(settings) or 1)
     missing = [seed for seed in seeds if not all(path.exists() for number in numbers for path in paths(seed, number))]
@@ -183,7 +188,12 @@ def _draw(
         ends = w if space == "w" else latents_for_seeds(seeds, generator.latent_shape).to(w)
         start, end = ends[:-1].repeat_interleave(steps, 0), ends[1:].repeat_interleave(steps, 0)
         t = torch.linspace(0, 1, steps).to(w).repeat(len(seeds) - 1)
-        path = start.lerp(end, t[:, None, None]) if space == "w" else generator.map(slerp(start, end, t), truncation)
+        if space == "w":
+            path = start.lerp(end, t[:, None, None])
+        else:
+            labels = seed_classes(generator, seeds)
+            require(labels is None or len(labels.unique()) == 1, "a path in Z stays in one class; give `classes=` one")
+            path = generator.map(slerp(start, end, t), truncation, None if labels is None else labels[0])
         return grid(render(generator, path, batch_size), columns=steps)
 
     positions = generator.style_count if sheet == "style_mixing" else generator.latent_shape[0]

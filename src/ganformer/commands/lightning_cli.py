@@ -230,6 +230,18 @@ class TaskCLI(BuildingCLI):
             for network in NETWORKS:
                 parser.link_arguments("data.resolution", f"model.{network}.resolution")
 
+    def before_instantiate_classes(self) -> None:
+        """The images decide a generator's classes, and so they are looked at before it is built."""
+        data = self.config.data
+        if self.command != "fit" or not issubclass(self.task.module, GAN) or not data.path:
+            return
+        generator = self.config.model.generator
+        require(
+            data.classes or not generator.classes,
+            "this model is conditional: give `data.classes=`, the column of the classes; none drops them",
+        )
+        generator.classes = ImageData(**data.as_dict()).class_names if data.classes else []
+
     def settings(self) -> dict[str, Any]:
         """Everything that `validate`, or a resume, needs to rebuild this run."""
         dumped = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))

@@ -3,21 +3,22 @@
 from pathlib import Path
 from typing import Any
 
-from ganformer.artifacts.checkpoints import load_checkpoint
 from ganformer.artifacts.fitted import load_fitted, save_fitted
 from ganformer.artifacts.tensor_files import load_weights
 from ganformer.errors import require
 from ganformer.latents.layout import IDENTITY
 from ganformer.latents.seeds import seeded
-from ganformer.networks.controls import Controls, JointControls, PartControls
+from ganformer.networks.controls import Controls, ImportedControls, JointControls, PartControls
 from ganformer.networks.generator import Generator
 from ganformer.predictors.panel import PredictorNames, trusted_names
-from ganformer.sampling.loading import companion_of
+from ganformer.sampling.loading import companion_of, load_model
 
 CONTROLS_FILE = "controls.pt"
 
 
-def build_controls(generator: Generator, columns: dict[str, list[str]], identity_size: int, seed: int = 0) -> Controls:
+def build_controls(
+    generator: Generator, columns: dict[str, list[str]], identity_size: int, seed: int = 0
+) -> PartControls | JointControls:
     with seeded(seed):
         if generator.config.parts:
             return PartControls(columns, generator.config.layout).to(generator.device)
@@ -31,6 +32,8 @@ def save_controls(controls: Controls, generator: Generator, folder: Path) -> Non
         "identity_size": controls.sizes[-1] if isinstance(controls, JointControls) else 0,
         "state_dict": {name: tensor.cpu() for name, tensor in controls.state_dict().items()},
     }
+    if isinstance(controls, ImportedControls):
+        content["widths"] = controls.widths
     save_fitted(folder / CONTROLS_FILE, "controls", content, generator.fingerprint())
 
 
@@ -41,19 +44,27 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
         remedy = "run `ganformer control` on it" if generator.config.parts else "train from a preset like toy-control"
         require(path.exists(), f"{generator.checkpoint} has no control encoders: {remedy}, or give `controls=`")
     content = load_fitted(path, "controls", generator.fingerprint())
-    controls = build_controls(generator, content["columns"], content["identity_size"])
+    controls: Controls
+    if "widths" in content:
+        with seeded(0):
+            controls = ImportedControls(content["columns"], generator.config.layout, content["widths"])
+    else:
+        controls = build_controls(generator, content["columns"], content["identity_size"])
     controls.unresponsive = content["unresponsive"]
     load_weights(controls, content["state_dict"], path)
-    return controls.requires_grad_(False)
+    return controls.requires_grad_(False).to(generator.device)
 
 
 def control_predictors(checkpoint: str | Path, given: PredictorNames, option: str) -> PredictorNames:
     """The predictors that a controlled or anchored model was trained with, but for those `given` as `option`."""
-    model = load_checkpoint(checkpoint)["settings"]["model"]
+    model = load_model(checkpoint)["settings"]["model"]
     stored = (model.get("control") or model.get("anchors") or {}).get("predictors", {})
-    require(stored, f"{checkpoint} is not a controlled model")
+    parts = list(model.get("generator", {}).get("parts", ()))
+    require(stored or parts, f"{checkpoint} is not a controlled model")
+    require(stored or given, f"{checkpoint} names no predictors; give `{option}=` for some of {', '.join(parts)}")
+    known = list(stored) or parts
     for part in given:
         require(
-            part in (*stored, IDENTITY), f"`{option}=` names {part}, but the controlled parts are {', '.join(stored)}"
+            part in (*known, IDENTITY), f"`{option}=` names {part}, but the controlled parts are {', '.join(known)}"
         )
     return trusted_names({part: names for part, names in stored.items() if part not in given}, option) | given

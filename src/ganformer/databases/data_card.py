@@ -109,7 +109,8 @@ def _flags(settings: dict[str, Any]) -> str:
     flags["balance"] = settings["balance"] and "CLASSIFIER"
     scales = settings.get("scales") or [scale for _, scale in settings["variations"][1:] if scale is not None]
     flags["scales"] = ",".join(dict.fromkeys(map(str, scales)))
-    flags |= {name: shlex.join(settings.get(name) or ()) for name in ("set", "neutral", "keep", "skip_checks")}
+    listed = ("set", "neutral", "keep", "skip_checks", "classes")
+    flags |= {name: shlex.join(settings.get(name) or ()) for name in listed}
     if settings["controls"]:  # The values have been checked, or insisted on, once.
         flags |= {"controls": "controls.pt", "extrapolate": "true"}
     flags["direction"] = " ".join(f"directions/{number + 1}.pt" for number in range(len(settings["directions"])))

@@ -82,6 +82,8 @@ class Database:
     def manifest(self) -> tuple[list[str], Iterator[list[object]]]:
         """The columns and rows of manifest.csv."""
         groups = ["group"] if self.selection.groups else []
+        if self.faces.generator.config.classes:
+            groups.append("class")
         columns = ["file", "identity", "attribute", "scale", "fold", "candidate", *groups, *self.faces.value_names]
         return columns, (row for identity in range(len(self)) for row in self._manifest_rows(identity))
 
@@ -131,6 +133,8 @@ class Database:
         shared: list[object] = [identity % layout.fold_count(len(self)), selection.accepted[identity]]
         if selection.groups:
             shared.append(self.settings["groups"][selection.groups[identity]])
+        if (labels := self.faces.labels(selection.identities([identity]))) is not None:
+            shared.append(self.faces.generator.config.classes[labels[0]])
         names = self.faces.value_names
         for image, (variation, values) in enumerate(self.faces.described(selection.identities([identity]))):
             file = f"images/{layout.image_name(identity, image)}"

@@ -64,7 +64,7 @@ class DrawnFaces(DatabaseFaces):
         fresh = latents_for_seeds(keys, self.generator.latent_shape).to(own)
         share = own.new_tensor([self.spread * _strength(key) for key in keys]).view(-1, 1, 1)
         mixed = (1 - share.square()).clamp_min(0).sqrt() * own + share * fresh
-        w = self.neutralised(torch.where(self.kept, own, mixed))
+        w = self.neutralised(torch.where(self.kept, own, mixed), identities)
         positions, settings = zip(*map(self._choices, keys), strict=True)
         for direction, amounts in zip(self.directions, torch.tensor(positions).T, strict=True):
             w = direction.move(w, amounts)

@@ -14,6 +14,7 @@ from ganformer.latents.layout import IDENTITY
 from ganformer.latents.seeds import latents_for_seeds
 from ganformer.latents.settings import Setting
 from ganformer.networks.generator import Generator
+from ganformer.sampling.rendering import seed_classes
 
 Variation = tuple[str, float | None]  # An attribute, and its scale.
 NEUTRAL: Variation = ("neutral", 0)
@@ -76,10 +77,16 @@ class DatabaseFaces:
         return z.masked_scatter(mask, F.normalize(own + identities.shifts.to(z)) * own.norm(dim=1, keepdim=True))
 
     def neutral(self, identities: Identities) -> Tensor:
-        return self.controller.apply(self.neutralised(self.z(identities)), self.reference, self._seeds(identities))
+        return self.controller.apply(
+            self.neutralised(self.z(identities), identities), self.reference, self._seeds(identities)
+        )
 
-    def neutralised(self, z: Tensor) -> Tensor:
-        return neutralise(self.generator.map(z, self.truncation), self.directions)
+    def labels(self, identities: Identities) -> Tensor | None:
+        """All the images of an identity have its class."""
+        return seed_classes(self.generator, self._seeds(identities))
+
+    def neutralised(self, z: Tensor, identities: Identities) -> Tensor:
+        return neutralise(self.generator.map(z, self.truncation, self.labels(identities)), self.directions)
 
     def latents(self, identities: Identities) -> Tensor:
         """[identities, variations, k, d]."""

@@ -29,6 +29,8 @@ class DatabaseOptions:
         repel: At most this many pushes move a candidate away from faces that it is too like. By default 10 if images
             are drawn and the recogniser has gradients, and otherwise 0.
         balance: A classifier, whose groups get equal numbers of identities.
+        classes: For a conditional model: the class of the identities, or several; by default all, as often as in
+            training.
         scales: The variations along each direction. A drawn image lies anywhere from 0 to the farthest.
         set: For a controlled model: values, grids and ranges, such as yaw=-20,20. Each combination is a variation.
         neutral: The values of each identity's first image, such as smile=0 and yaw=0, which its variations start from.
@@ -73,6 +75,7 @@ class DatabaseOptions:
     truncation: float = 1.0
     seed: int = 0
     patience: int = 2000
+    classes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         require_positive(identities=self.identities, patience=self.patience, training_faces=self.training_faces)
@@ -81,7 +84,7 @@ class DatabaseOptions:
         require(0 <= self.seed <= MAX_SEED, f"seed must be from 0 to {MAX_SEED}")
         require(self.repel is None or self.repel >= 0, "repel must not be negative")
         self._check_images()
-        for name in ("set", "neutral", "keep", "skip_checks"):
+        for name in ("set", "neutral", "keep", "skip_checks", "classes"):
             require(not isinstance(getattr(self, name), str), f"{name} takes a list, not one string")
         require({*self.skip_checks} <= {"face", "match"}, "skip_checks takes face, match or both")
 

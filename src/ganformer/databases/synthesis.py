@@ -67,6 +67,7 @@ def synthesize(
         ranks: The processes that share the work; they accept the same identities as one would.
     """
     options = with_changes(options or DatabaseOptions(), changes)
+    generator = generator.of_classes(options.classes)
     toy = usual_predictor(generator.training_data, otherwise=None)
     faces = _faces(generator, directions, options)
     pictures = _pictures(generator, options, toy)
@@ -229,6 +230,7 @@ def _settings(faces: DatabaseFaces, pictures: Pictures, options: DatabaseOptions
         "resolution": faces.generator.config.resolution,
         "align": faces.generator.framing,
         "skip_checks": sorted({*options.skip_checks}) or None,
+        "classes": faces.generator.chosen_classes,
         "set": list(options.set) or None,
         "neutral": list(options.neutral) or None,
         "controls": faces.controller.record([faces.reference, *faces.settings])["controls"],

@@ -15,6 +15,7 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset
 
+from ganformer.data.classes import ClassImages
 from ganformer.data.image_sets import TOY, ImageSet, describe, open_images
 from ganformer.data.labelled_sets import LabelledSet, Sample
 from ganformer.errors import require, require_positive
@@ -73,6 +74,8 @@ def _read(images: ImageSet | LabelledSet, index: int, unreadable: dict[int, str]
         try:
             item = images[index]
             sample = item if isinstance(item, dict) else {"images": item}
+            if isinstance(images, ClassImages):
+                sample["labels"] = images.labels[index]
             return sample | {"indices": np.array(index)}
         except UnreadableImage as error:
             unreadable[index] = str(error)
@@ -125,6 +128,8 @@ class ImageData(LightningDataModule):
         workers: Loading processes per device; by default up to 8 for a GPU, and none for the CPU.
         seed: Decides the order of the images.
         framing: The template that the faces lie on, if `prepare` did not align them. The model remembers it.
+        classes: Train a conditional GAN on this column of the labels, or on `folder` names; `auto` takes the only one.
+        labels: A table with a file column; by default the labels.csv or dataset.json among the images.
     """
 
     def __init__(
@@ -136,6 +141,8 @@ class ImageData(LightningDataModule):
         workers: int | None = None,
         seed: int = 0,
         framing: Template | None = None,
+        classes: str | None = None,
+        labels: str | None = None,
     ) -> None:
         super().__init__()
         require_positive(batch_size=batch_size)
@@ -147,16 +154,28 @@ class ImageData(LightningDataModule):
         self.workers = workers
         self.seed = seed
         self.framing = framing
+        self.classes = None if classes == "none" else classes
+        require(not self.classes or path != TOY, "the built-in toy faces have no classes; give `data.path=`")
+        self.labels = labels and str(Path(labels).expanduser().resolve())
         self.unreadable: set[str] = set()
         self._epochs: Epochs | None = None
 
     @cached_property
     def images(self) -> ImageSet | LabelledSet:
+        if self.classes:
+            return ClassImages(self.path, self.resolution, self.classes, self.labels)
+        require(not self.labels, "`data.labels=` is for a conditional GAN; `data.classes=` names its column")
         return open_images(self.path, self.resolution)
+
+    @property
+    def class_names(self) -> list[str]:
+        return self.images.classes if isinstance(self.images, ClassImages) else []
 
     def description(self) -> dict[str, Any]:
         """What a run remembers of its images."""
         described = describe(self.images)
+        if isinstance(self.images, ClassImages):
+            described["contents"] += self.images.labelling()
         return described | {"framing": self.framing or described["framing"]}
 
     def train_dataloader(self) -> Epochs:

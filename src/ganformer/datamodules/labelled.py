@@ -1,7 +1,6 @@
 """Labelled faces for training a predictor."""
 
 from functools import cached_property
-from pathlib import Path
 
 from ganformer.data.image_sets import TOY
 from ganformer.data.labelled_sets import MAX_HELD_OUT, Kind, LabelledSet, ToyLabels, split_files
@@ -45,12 +44,11 @@ class LabelledData(ImageData):
         seed: int = 0,
         framing: Template | None = None,
     ) -> None:
-        super().__init__(path, resolution, batch_size, False, workers, seed, framing)
+        super().__init__(path, resolution, batch_size, False, workers, seed, framing, labels=labels)
         require(0 < held_out < 1, "held_out must be between 0 and 1")
         self.kind = kind
         self.mask_values = mask_values
         self.held_out_share = held_out
-        self.labels = labels and str(Path(labels).expanduser().resolve())
         self.columns = columns.split(",") if isinstance(columns, str) else columns
 
     @cached_property

@@ -39,6 +39,7 @@ class Encoder:
     """From readings [B, F] to white codes [B, d], and from those to latents. It derives from real photos.
 
     Attributes:
+        mean: [F] or, for a conditional generator, [classes, F]: a code then says nothing of its photo's class.
         signal: For each coordinate, the share of its variance that is code.
         groups: For each coordinate, the number of its source.
         rotation: Turns the codes, within each group, to suit a generator that was trained on others.
@@ -53,17 +54,17 @@ class Encoder:
     identity_mean: Tensor
     identity_decoder: Tensor
 
-    def codes(self, readings: Tensor) -> Tensor:
+    def codes(self, readings: Tensor, labels: Tensor | None = None) -> Tensor:
         """A reading that a predictor could not make, such as the colour of no hair, counts as the mean."""
-        return (readings - self.mean).nan_to_num() @ self.projection
+        return (readings - _own(self.mean, labels)).nan_to_num() @ self.projection
 
     def latents(self, codes: Tensor, noise: Tensor) -> Tensor:
         """z = sqrt(s) c + sqrt(1 - s) e, which over all photos has the unit covariance that sampling assumes."""
         return (self.signal.sqrt() * codes + (1 - self.signal).sqrt() * noise) @ self.rotation
 
-    def identity_error(self, embeddings: Tensor, z: Tensor) -> Tensor:
+    def identity_error(self, embeddings: Tensor, z: Tensor, labels: Tensor | None = None) -> Tensor:
         """1 - cosine. The aim comes from the latent alone, so no face is ever pulled to a photo's own embedding."""
-        return 1 - F.cosine_similarity(embeddings - self.identity_mean, z @ self.identity_decoder)
+        return 1 - F.cosine_similarity(embeddings - _own(self.identity_mean, labels), z @ self.identity_decoder)
 
     def turned_to(self, z: Tensor, codes: Tensor) -> Self:
         """For a trained generator, whose faces for `z` have these `codes`: the nearest encoder that agrees with it."""
@@ -81,12 +82,25 @@ class Encoder:
         return type(self)(**{name: tensor.to(device) for name, tensor in vars(self).items()})
 
 
-def fit_encoder(sources: list[Source], size: int) -> Encoder:
+def _own(mean: Tensor, labels: Tensor | None) -> Tensor:
+    return mean if labels is None else mean[labels]
+
+
+def _means(readings: Tensor, labels: Tensor | None, classes: int) -> Tensor:
+    """A class that none of these photos has gets the mean of all."""
+    mean = readings.nanmean(0).nan_to_num()
+    if labels is None:
+        return mean
+    sums = mean.new_zeros(classes, len(mean)).index_add_(0, labels, (readings - mean).nan_to_num_())
+    return mean + sums / labels.bincount(minlength=classes)[:, None].clamp_min(1)
+
+
+def fit_encoder(sources: list[Source], size: int, labels: Tensor | None = None, classes: int = 0) -> Encoder:
     """Each source loses what the earlier ones predict of it linearly, so the groups are uncorrelated."""
     readings = torch.cat([block for source in sources for block in source.blocks], dim=1)
     count, width = readings.shape
-    mean = readings.nanmean(0).nan_to_num()
-    readings = readings.sub_(mean).nan_to_num_()
+    mean = _means(readings, labels, classes)
+    readings = readings.sub_(_own(mean, labels)).nan_to_num_()
     encoder = Encoder(
         mean=mean,
         projection=mean.new_zeros(width, size),
@@ -119,7 +133,7 @@ def fit_encoder(sources: list[Source], size: int) -> Encoder:
         encoder.groups[source.coordinates] = number
         encoder.signal[own] = _shares(variances, source.signal) if source.by_variance else source.signal
         if source.is_identity:
-            encoder.identity_mean = mean[span].clone()
+            encoder.identity_mean = mean[..., span].clone()
             encoder.identity_decoder = mean.new_zeros(size, len(axes))
             encoder.identity_decoder[own] = (axes * variances.sqrt()).T
     return encoder

@@ -20,11 +20,11 @@ def runs(lengths: Iterable[int]) -> list[slice]:
 class Layout:
     """Each part owns a slice of the global latent and, in a GANformer, some whole components.
 
-    Parts lie in alphabetical order, so that the order of a config's lines cannot change a model.
+    Unless `order` says otherwise, parts lie alphabetically, so that a config's lines can be in any order.
     """
 
-    def __init__(self, sizes: Mapping[str, int], components: Mapping[str, int]) -> None:
-        self.names = sorted(sizes)
+    def __init__(self, sizes: Mapping[str, int], components: Mapping[str, int], order: Iterable[str] = ()) -> None:
+        self.names = list(order) or sorted(sizes)
         self.slices = dict(zip(self.names, runs(sizes[name] for name in self.names), strict=True))
         self.components = dict(zip(self.names, runs(components.get(name, 0) for name in self.names), strict=True))
         self.shape = (sum(components.values()) + 1, sum(sizes.values()))

@@ -87,24 +87,28 @@ class Anchoring:
         return Anchored(self.options, self.encoder, reader.backbones, reader.recogniser, dtype)
 
     @torch.no_grad()
-    def codes_for(self, batch: Any, images: Tensor) -> Tensor:
+    def codes_for(self, batch: Any, images: Tensor, labels: Tensor | None) -> Tensor:
         """From the table if there is one. A user's own DataLoader has none, as it does not number its photos."""
         if self.codes is not None:
             return self.codes[batch["indices"], batch["mirrored"].long()].float()
         with torch.autocast(self.device.type, enabled=False), full_precision():
-            return self.encoder.codes(self.reader(images))
+            return self.encoder.codes(self.reader(images), labels)
 
     def _fit(self, typical: list[Tensor]) -> dict[str, Tensor]:
         """Rank 0's result counts, as principal axes can differ between machines."""
         self.reader.backbones.calibrate(typical)
         chosen = random_subset(len(self.data.images), FITTED_PHOTOS)
         widths = [block.shape[1] for block in self.reader.blocks(typical[0][:1])]
-        own = [self.reader(images) for _, images in self._own_photos(chosen, "Fitting the codes")]
+        own, rows = [], [torch.empty(0, dtype=torch.long)]
+        for indices, images in self._own_photos(chosen, "Fitting the codes"):
+            own.append(self.reader(images))
+            rows.append(indices.repeat(len(images) // len(indices)))
+        labels = self._labels(ALL_RANKS.join(torch.cat(rows), self.device))
         readings = ALL_RANKS.join(torch.cat([typical[0].new_empty(0, sum(widths)), *own]), self.device)
         del own
         state = {}
         if self.trainer.is_global_zero:
-            encoder = self.reader.fit(list(readings.split(widths, dim=1)))
+            encoder = self.reader.fit(list(readings.split(widths, dim=1)), labels)
             if self.inherited is not None:
                 encoder = self._turned(encoder, self.inherited)
             state = vars(encoder) | {"statistics": self.reader.backbones.statistics}
@@ -125,12 +129,18 @@ class Anchoring:
         share = ALL_RANKS.share(everything)
         codes = torch.zeros(len(share), 2, len(encoder.signal), dtype=torch.float16, device=self.device)
         for indices, images in self._own_photos(everything, "Encoding the photos"):
-            sides = encoder.codes(self.reader(images)).unflatten(0, (-1, len(indices)))
+            labels = self._labels(indices.repeat(len(images) // len(indices)))
+            sides = encoder.codes(self.reader(images), labels).unflatten(0, (-1, len(indices)))
             codes[indices - share[0]] = sides.transpose(0, 1).half()
         codes = ALL_RANKS.join(codes, self.device)
         if self.trainer.local_rank == 0:
             write_cache(key, {"codes": codes})
         return codes
+
+    def _labels(self, indices: Tensor) -> Tensor | None:
+        if not self.generator.classes:
+            return None
+        return torch.from_numpy(self.data.images.labels)[indices].to(self.device)
 
     def _own_photos(self, chosen: Sequence[int], title: str) -> Iterator[tuple[Tensor, Tensor]]:
         """This rank's share, as indices and images; if training mirrors, the mirror images follow the others."""
@@ -144,10 +154,12 @@ class Anchoring:
     def _turned(self, encoder: Encoder, generator: Generator) -> Encoder:
         """Fine-tuning keeps what each coordinate means, without any need for the earlier run's encoder."""
         count = round(TURNING_FACES_PER_COORDINATE * len(encoder.signal))
-        z = torch.randn(count, *generator.latent_shape, generator=torch.Generator().manual_seed(0)).to(self.device)
+        stream = torch.Generator().manual_seed(0)
+        z = torch.randn(count, *generator.latent_shape, generator=stream).to(self.device)
         codes = []
         with progress_bar("Matching the codes to the generator", count) as bar:
             for part in z.split(self.batch_size):
-                codes.append(encoder.codes(self.reader(generator(part).clamp(-1, 1))))
+                labels = generator.classes_at(torch.rand(len(part), generator=stream, dtype=torch.float64))
+                codes.append(encoder.codes(self.reader(generator(part, labels=labels).clamp(-1, 1)), labels))
                 bar.update(len(part))
         return encoder.turned_to(z[:, -1], torch.cat(codes))

@@ -159,6 +159,9 @@ class ControlledGAN(GAN):
         stream = torch.Generator().manual_seed(derive_seed(self.seed, LATENT_STREAM, self.step))
         z = torch.randn(self.batch_size, *self.generator.latent_shape, generator=stream)
         self._pairs = self._sources(self.batch_size)
+        if "labels" in batch:  # A class may rightly change any attribute, so only faces of one class are paired.
+            labels, faces = ALL_RANKS.join(batch["labels"], self.device).cpu(), torch.arange(self.batch_size)
+            self._pairs = {name: own.where(labels[own] == labels, faces) for name, own in self._pairs.items()}
         for name, sources in self._pairs.items():
             z = self.layout.swap(z, z[sources], [name])
         self._z = z.to(self.device)

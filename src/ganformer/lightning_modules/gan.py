@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from pytorch_lightning.strategies import ParallelStrategy
 from torch import Tensor, nn
@@ -15,11 +17,11 @@ from ganformer.imaging.pixels import from_uint8
 from ganformer.latents.mixing import mix_components, mix_styles, random_cuts
 from ganformer.lightning_modules.cuda_graphs import CudaGraphs, Phase
 from ganformer.lightning_modules.gan_networks import GanNetworks
-from ganformer.lightning_modules.plain_data import PlainData, images_in
+from ganformer.lightning_modules.plain_data import PlainData, images_in, labels_in
 from ganformer.losses import adversarial
 from ganformer.losses.anchored import Anchored
 from ganformer.losses.balance import component_imbalance
-from ganformer.losses.objectives import Batch, Logistic, Objective, Relativistic, Report, Terms, Views
+from ganformer.losses.objectives import Batch, Judge, Logistic, Objective, Relativistic, Report, Terms, Views
 from ganformer.networks.critic import Critic
 from ganformer.networks.synthesis import Trace
 from ganformer.sampling.batches import default_batch_size
@@ -63,7 +65,7 @@ class GAN(GanNetworks):
         }
         loader = loaders[str(trainer.state.fn and trainer.state.fn.value)]
         if self._plain_data is None or self._plain_data.images.dataset is not getattr(loader, "dataset", None):
-            self._plain_data = PlainData(loader, self.generator.config.resolution)
+            self._plain_data = PlainData(loader, self.generator.config.resolution, self.generator.config.classes)
         return self._plain_data
 
     def configure_optimizers(self) -> list[Optimizer]:
@@ -94,6 +96,7 @@ class GAN(GanNetworks):
         self._set_adam()
         if self.recipe.augment != "adaptive":
             self.augmentation.probability.fill_(self.recipe.augment_probability)
+        self._count_classes()
         self.objective = self._choose_objective()
 
         # torch.compile has no second derivative, so the regularisers call the networks directly.
@@ -114,6 +117,17 @@ class GAN(GanNetworks):
             list(self.generator_ema.parameters()),
             list(self.generator.parameters()),
         )
+
+    def _count_classes(self) -> None:
+        classes, data = self.generator.config.classes, self.real_data
+        if isinstance(data, PlainData) and not (classes and data.images.indexable):
+            return
+        found = getattr(data.images, "classes", [])
+        require(found == classes, f"the generator's classes are {classes}, but those of the images are {found}")
+        if classes:
+            counts = torch.from_numpy(np.bincount(data.images.labels, minlength=len(classes)))
+            for generator in (self.generator, self.generator_ema):
+                generator.class_shares.copy_(counts / counts.sum())
 
     def _check_objective(self) -> None:
         needed = self._needs_own_objective
@@ -141,8 +155,10 @@ class GAN(GanNetworks):
         data = self.real_data
         plain = isinstance(data, PlainData)
         inputs = {"images": data.images.standardised(images_in(batch)) if plain else from_uint8(batch["images"])}
+        if classes := self.generator.config.classes:  # Each fake takes the class of the real image in its row.
+            inputs["labels"] = labels_in(batch, len(classes)) if plain else batch["labels"]
         if self.anchoring is not None:
-            inputs["codes"] = self.anchoring.codes_for(batch, inputs["images"])
+            inputs["codes"] = self.anchoring.codes_for(batch, inputs["images"], inputs.get("labels"))
         self.begin_step(len(inputs["images"]))
         if self.recipe.cooldown:
             self._set_adam()
@@ -174,7 +190,7 @@ class GAN(GanNetworks):
 
         def terms(rows: slice) -> Terms:
             own = _rows(batch, rows)
-            return objective.warm_up_terms(own, self._fakes(self._mixed(own["z"]))[0])
+            return objective.warm_up_terms(own, self._fakes(self._mixed(own["z"], own.get("labels")))[0])
 
         return self._update(self.generator_optimizer, terms, batch)
 
@@ -188,7 +204,7 @@ class GAN(GanNetworks):
         def discriminator_terms(rows: slice) -> Terms:
             with torch.no_grad():
                 views = (shared or self._draw(batch, rows)).views
-            loss, report = self.objective.discriminator_terms(self._fast_logits, views)
+            loss, report = self.objective.discriminator_terms(self._judge(batch, rows), views)
             verdicts.append({name: values.detach() for name, values in report.items()})
             return loss, report
 
@@ -202,7 +218,7 @@ class GAN(GanNetworks):
             return report | self._update(self.generator_optimizer, generator_terms, batch)
 
     def _generator_terms(self, draw: Draw, batch: Batch, rows: slice) -> Terms:
-        loss, report = self.objective.generator_terms(self._fast_logits, draw.views, _rows(batch, rows))
+        loss, report = self.objective.generator_terms(self._judge(batch, rows), draw.views, _rows(batch, rows))
         if draw.imbalance is None:
             return loss, report
         return loss + self.recipe.component_balance * draw.imbalance, report | {"loss/imbalance": draw.imbalance}
@@ -213,11 +229,12 @@ class GAN(GanNetworks):
 
         def terms(rows: slice) -> Terms:
             sets = [images[rows]]
+            labels = _labels(batch, rows)
             if self.objective.penalises_fakes:
                 with torch.no_grad():
-                    sets.append(self._fakes(self._mixed(self._random_z(len(sets[0]))))[0])
+                    sets.append(self._fakes(self._mixed(self._random_z(len(sets[0])), labels))[0])
             both = torch.cat(sets).requires_grad_()
-            penalties = adversarial.gradient_penalty(self._logits([both], len(sets)), both).view(len(sets), -1)
+            penalties = adversarial.gradient_penalty(self._logits([both], len(sets), labels), both).view(len(sets), -1)
             report = dict(zip(("loss/r1", "loss/r2"), penalties, strict=False))
             return penalties.sum(0) * (gamma / 2 * self.recipe.r1_interval), report
 
@@ -228,7 +245,7 @@ class GAN(GanNetworks):
 
         def terms(rows: slice) -> Terms:
             half = max((rows.stop - rows.start) // 2, 1)  # Second derivatives need room.
-            w_plus = self._mixed(self._random_z(half))
+            w_plus = self._mixed(self._random_z(half), _labels(batch, slice(rows.start, rows.start + half)))
             lengths = adversarial.path_lengths(self.generator.synthesize(w_plus, "random", self.feature_dtype), w_plus)
             penalty = (lengths - self.path_length_mean).square()
             return penalty * weight, {"loss/path_length": penalty, "scores/path_length": lengths}
@@ -261,20 +278,21 @@ class GAN(GanNetworks):
 
     def _draw(self, batch: Batch, rows: slice) -> Draw:
         own = _rows(batch, rows)
-        images, imbalance = self._fast_fakes(self._mixed(own["z"]))
+        images, imbalance = self._fast_fakes(self._mixed(own["z"], own.get("labels")))
         return Draw(images, imbalance, self.objective.views(own, images))
 
     def _random_z(self, count: int) -> Tensor:
         return torch.randn(count, *self.generator.latent_shape, device=self.generator.device)
 
-    def _mixed(self, z: Tensor) -> Tensor:
-        """W+, of which some may come from other, random latents."""
+    def _mixed(self, z: Tensor, labels: Tensor | None) -> Tensor:
+        """W+, of which some may come from other, random latents of the same class."""
         generator = self.generator
         recipe = self.recipe
         count = len(z)
         if not (recipe.style_mixing or recipe.component_mixing):
-            return generator.map(z)[:, None].expand(-1, generator.style_count, -1, -1)
-        first, second = generator.map(torch.cat([z, self._random_z(count)])).chunk(2)
+            return generator.map(z, labels=labels)[:, None].expand(-1, generator.style_count, -1, -1)
+        labels = None if labels is None else labels.repeat(2)
+        first, second = generator.map(torch.cat([z, self._random_z(count)]), labels=labels).chunk(2)
         if recipe.component_mixing:
             cuts = random_cuts(count, generator.latent_shape[0], recipe.component_mixing, z.device)
             first = mix_components(first, second, cuts)
@@ -286,11 +304,15 @@ class GAN(GanNetworks):
         images = self.generator.synthesize(w, "random", self.feature_dtype, trace)
         return images, None if trace is None else component_imbalance(trace.attention)
 
-    def _logits(self, views: list[Tensor], sets: int) -> Tensor:
+    def _judge(self, batch: Batch, rows: slice) -> Judge:
+        return partial(self._fast_logits, labels=_labels(batch, rows))
+
+    def _logits(self, views: list[Tensor], sets: int, labels: Tensor | None) -> Tensor:
+        labels = None if labels is None else labels.repeat(sets)
         if isinstance(self.discriminator, Critic):
-            return self.discriminator(views, self.feature_dtype)
+            return self.discriminator(views, self.feature_dtype, labels)
         images = views[0] if self.recipe.augment == "none" else self.augmentation(views[0])
-        return self.discriminator(images, sets, self.feature_dtype)
+        return self.discriminator(images, sets, self.feature_dtype, labels)
 
     def _adapt_augmentation(self, real_sign: Tensor) -> None:
         self.real_sign_sum += real_sign
@@ -303,6 +325,10 @@ class GAN(GanNetworks):
 
 def _rows(batch: Batch, rows: slice) -> Batch:
     return {name: values[rows] for name, values in batch.items()}
+
+
+def _labels(batch: Batch, rows: slice) -> Tensor | None:
+    return batch["labels"][rows] if "labels" in batch else None
 
 
 @contextmanager

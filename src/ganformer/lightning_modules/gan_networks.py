@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ganformer import progress
-from ganformer.artifacts.checkpoints import load_checkpoint
 from ganformer.artifacts.tensor_files import load_weights, shapes, with_prefix
 from ganformer.errors import require, require_positive
 from ganformer.imaging.augmentation import Augmentation
+from ganformer.latents.classes import Labels
 from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.anchoring import Anchoring
 from ganformer.lightning_modules.recipe import Recipe
@@ -23,9 +23,10 @@ from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig
 from ganformer.networks.critic import Critic
 from ganformer.networks.discriminator import Discriminator
 from ganformer.networks.generator import Generator
-from ganformer.networks.inheritance import inherited_state
+from ganformer.networks.inheritance import for_other_classes, inherited_state
 from ganformer.predictors.backbones import stage_shapes
 from ganformer.predictors.panel import trusted_names
+from ganformer.sampling.loading import load_model
 
 
 class GanNetworks(ScheduledModule):
@@ -73,26 +74,29 @@ class GanNetworks(ScheduledModule):
         self.compiles = compile
         self.cuda_graphs = cuda_graphs
         self.anchoring = Anchoring(anchors, generator) if recipe.loss == "anchored" else None
+        classes = len(generator.classes)
         with seeded(seed):
             self.generator = Generator(generator)
             if self.anchoring is None:
-                self.discriminator = Discriminator(discriminator)
+                self.discriminator = Discriminator(discriminator, classes)
             else:
-                self.discriminator = Critic(discriminator, stage_shapes(anchors.backbones, generator.resolution))
+                self.discriminator = Critic(
+                    discriminator, stage_shapes(anchors.backbones, generator.resolution), classes
+                )
         self.generator_ema = copy.deepcopy(self.generator).eval().requires_grad_(False)
         self.generator_ema.batch_limit = micro_batch
         self.augmentation = Augmentation(generator.resolution, recipe.augment_probability)
         self.register_buffer("path_length_mean", torch.zeros(()))
         self.register_buffer("real_sign_sum", torch.zeros(()))
 
-    def forward(self, z: Tensor, truncation: float = 1.0) -> Tensor:
+    def forward(self, z: Tensor, truncation: float = 1.0, labels: Labels | None = None) -> Tensor:
         """The averaged generator's images for z [B, components + 1, d], in about [-1, 1]."""
-        return self.generator_ema(z, truncation)
+        return self.generator_ema(z, truncation, labels=labels)
 
     @classmethod
     def load_from_checkpoint(cls, checkpoint_path: Any, map_location: Any = None, **overrides: Any) -> Self:  # type: ignore[override]
         """From a checkpoint, a run folder or a packaged model's name. Keywords replace the stored arguments."""
-        checkpoint = load_checkpoint(checkpoint_path)
+        checkpoint = load_model(checkpoint_path)
         settings = checkpoint["settings"]
         require("generator" in settings["model"], f"{checkpoint_path} holds no generator")
         stored = {name: settings[name] for name in ("kimg", "seed") if name in settings}
@@ -152,13 +156,19 @@ class GanNetworks(ScheduledModule):
 
     def fine_tune_from(self, checkpoint: dict[str, Any], source: str | Path) -> None:
         """The averaged generator is the better one, so training goes on from it."""
-        stored = with_prefix(checkpoint["state_dict"], "generator_ema")
-        resolution = checkpoint["settings"]["model"]["generator"]["resolution"]
-        load_weights(self.generator_ema, inherited_state(self.generator, stored, resolution), source)
+        config = checkpoint["settings"]["model"]["generator"]
+
+        def stored_state(name: str, network: nn.Module) -> dict[str, Tensor]:
+            state = with_prefix(checkpoint["state_dict"], name)
+            same = config.get("classes", []) == self.generator.config.classes
+            return state if same else for_other_classes(network.state_dict(), state)
+
+        stored = stored_state("generator_ema", self.generator)
+        load_weights(self.generator_ema, inherited_state(self.generator, stored, config["resolution"]), source)
         self.generator.load_state_dict(self.generator_ema.state_dict())
         if self.anchoring is not None:
             self.anchoring.inherited = self.generator_ema
-        stored = with_prefix(checkpoint["state_dict"], "discriminator")
+        stored = stored_state("discriminator", self.discriminator)
         if shapes(stored) == shapes(self.discriminator.state_dict()):
             self.discriminator.load_state_dict(stored)
         else:

@@ -47,7 +47,7 @@ class PhotoReader:
     def __call__(self, images: Tensor) -> Tensor:
         return torch.cat(self.blocks(images), dim=1)
 
-    def fit(self, blocks: list[Tensor]) -> Encoder:
+    def fit(self, blocks: list[Tensor], labels: Tensor | None) -> Encoder:
         coordinates = torch.arange(self.generator.latent_dim, device=blocks[0].device)
         free = torch.ones_like(coordinates, dtype=torch.bool)
         sources = []
@@ -58,4 +58,4 @@ class PhotoReader:
             sources.append(Source([block], coordinates[own], signal, is_identity=part == IDENTITY))
         appearance = blocks[len(self.parts) :]
         sources.append(Source(appearance, coordinates[free], self.options.appearance_signal, by_variance=True))
-        return fit_encoder(sources, len(coordinates))
+        return fit_encoder(sources, len(coordinates), labels, len(self.generator.classes))

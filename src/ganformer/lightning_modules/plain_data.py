@@ -13,9 +13,11 @@ from torchvision.transforms.v2.functional import center_crop
 
 from ganformer.errors import require
 from ganformer.imaging.pixels import resize, to_arrays, to_uint8
+from ganformer.latents.classes import class_numbers
 from ganformer.progress import progress_bar, report
 
 KEYS = ("images", "image", "pixel_values")
+LABEL_KEYS = ("labels", "label")
 PROBED_ITEMS = 64
 SLACK = 0.2  # Resampling can overshoot a range a little.
 
@@ -30,6 +32,17 @@ def images_in(item: Any) -> Tensor:
         item = item[0]
     require(isinstance(item, Tensor | np.ndarray), f"images must be tensors, not {type(item).__name__}")
     return torch.as_tensor(item)
+
+
+def labels_in(item: Any, classes: int) -> Tensor:
+    """Class numbers: second after the images, or under a usual key."""
+    found: Any = None
+    if isinstance(item, Mapping):
+        found = next((item[key] for key in LABEL_KEYS if key in item), None)
+    elif isinstance(item, Sequence) and len(item) > 1:
+        found = item[1]
+    require(found is not None, "a conditional GAN needs batches of (images, labels), or a dict with labels")
+    return class_numbers(found, [str(number) for number in range(classes)])
 
 
 def value_range(images: Tensor) -> tuple[float, float]:
@@ -49,8 +62,9 @@ def value_range(images: Tensor) -> tuple[float, float]:
 class PlainImages:
     """A data set's images, cropped to their central square and resized, as `ImageData` does with files."""
 
-    def __init__(self, dataset: Any, resolution: int) -> None:
+    def __init__(self, dataset: Any, resolution: int, classes: Sequence[str]) -> None:
         self.dataset = dataset
+        self.classes = list(classes)
         self.resolution = resolution
         self.indexable = hasattr(dataset, "__len__") and not isinstance(dataset, IterableDataset)
         self._range: tuple[float, float] | None = None
@@ -80,6 +94,11 @@ class PlainImages:
     def __getitem__(self, index: int) -> np.ndarray:
         return to_arrays(self.standardised(images_in(self.dataset[index])[None]))[0]
 
+    @cached_property
+    def labels(self) -> np.ndarray:
+        places = progress_bar("Reading the labels", len(self), iterable=range(len(self)))
+        return np.array([int(labels_in(self.dataset[place], len(self.classes))) for place in places])
+
     def fingerprint(self) -> str:
         return self._digest
 
@@ -97,9 +116,9 @@ class PlainData:
     mirror = False
     note_unreadable = staticmethod(report)
 
-    def __init__(self, loader: Any, resolution: int) -> None:
+    def __init__(self, loader: Any, resolution: int, classes: Sequence[str]) -> None:
         self.resolution = resolution
-        self.images = PlainImages(getattr(loader, "dataset", None), resolution)
+        self.images = PlainImages(getattr(loader, "dataset", None), resolution, classes)
 
     def batches(self, indices: list[int], batch_size: int) -> Iterator[dict[str, Tensor]]:
         for start in range(0, len(indices), batch_size):

@@ -114,7 +114,7 @@ class Anchored(Objective):
         if self.recogniser is None:
             return loss, report
         identity = self.encoder.identity_error(
-            self.recogniser.in_precision(views.fake[0], self.dtype), batch["z"][:, -1]
+            self.recogniser.in_precision(views.fake[0], self.dtype), batch["z"][:, -1], batch.get("labels")
         )
         return loss + self.weights["identity"] * identity, report | {"loss/identity": identity}
 

@@ -93,7 +93,7 @@ class Attention(nn.Module):
         probabilities = self._probabilities(tokens, positions, components, embeddings)
         weights = self._dropout(probabilities)
         # An extra row of ones carries the output bias through the same product as the values.
-        weights = torch.cat([weights, weights.new_ones(len(weights), 1, weights.shape[2])], dim=1)
+        weights = torch.cat([weights, weights.new_ones(weights.shape[0], 1, weights.shape[2])], dim=1)
         values = self._folded_values(components).to(tokens.dtype)
 
         integration, norm = self.config.integration, self.config.norm
@@ -151,7 +151,7 @@ class Attention(nn.Module):
         if self.config.integration != "add":  # The factor is 1 + the output.
             channels = len(value.bias)
             bias = bias + 1 if len(bias) == channels else torch.cat([bias[:channels] + 1, bias[channels:]])
-        return torch.cat([values, (bias * self.gain).expand(len(values), 1, -1)], dim=1)
+        return torch.cat([values, (bias * self.gain).expand(values.shape[0], 1, -1)], dim=1)
 
     def _softmax(self, scores: Tensor) -> Tensor:
         return scores.unflatten(1, (self.config.heads, -1)).softmax(dim=2).flatten(1, 2)

@@ -60,6 +60,7 @@ class MappingConfig:
         normalize: Scale each component of z to unit power, or all of them together.
         normalize_global: Scale the global latent too.
         shortcut: Add the global latent to what its stack makes of it, so that W keeps all of a photo's code.
+        width: Of a StyleGAN2's hidden layers. If it is set, a part's stack reads its coordinates once, not repeated.
     """
 
     layers: int = 8
@@ -72,9 +73,11 @@ class MappingConfig:
     normalize: Literal["each", "together"] = "each"
     normalize_global: bool = True
     shortcut: bool = False
+    width: int | None = None
 
     def __post_init__(self) -> None:
-        require_positive(layers=self.layers, heads=self.heads, lr_multiplier=self.lr_multiplier)
+        require_positive(layers=self.layers, heads=self.heads, lr_multiplier=self.lr_multiplier, width=self.width)
+        require(not (self.width and self.residual), "a residual mapping cannot have a width of its own")
         require(not self.residual or self.layers % 2 == 0, "a residual mapping needs an even number of layers")
 
 
@@ -125,6 +128,8 @@ class GeneratorConfig(PyramidConfig):
             to latent_dim.
         part_components: The components that each part owns; they add up to all of them.
         part_values: For the end-to-end ablation, the parts that are made from values, and from how many.
+        part_order: How the parts lie in the latent; by default in alphabetical order.
+        classes: The names of a conditional generator's classes. `fit` takes them from `data.classes`.
     """
 
     components: int = 16
@@ -137,6 +142,8 @@ class GeneratorConfig(PyramidConfig):
     parts: dict[str, int] = field(default_factory=dict)
     part_components: dict[str, int] = field(default_factory=dict)
     part_values: dict[str, int] = field(default_factory=dict)
+    part_order: list[str] = field(default_factory=list)
+    classes: list[str] = field(default_factory=list)
     mapping: MappingConfig = field(default_factory=MappingConfig)
     attention: AttentionConfig = field(default_factory=AttentionConfig)
 
@@ -146,6 +153,8 @@ class GeneratorConfig(PyramidConfig):
         require(self.components >= 0, f"components must be 0 or more, not {self.components}")
         require(self.components or self.modulate, "a generator with no components needs modulate")
         require(self.modulate or not self.stem, "a generator with a stem needs modulate")
+        require(len(set(self.classes)) == len(self.classes) != 1, "classes must be two or more different names")
+        require(not (self.components and self.mapping.width), "mapping.width is for a generator with no components")
         self._check_parts()
         if not self.components:
             return
@@ -158,6 +167,7 @@ class GeneratorConfig(PyramidConfig):
         for option, sizes in (("part_components", self.part_components), ("part_values", self.part_values)):
             for name, size in sizes.items():
                 require(name in self.parts and size >= 0, f"{option} has {name}: {size}; parts are {list(self.parts)}")
+        require(sorted(self.part_order) in ([], sorted(self.parts)), "part_order must name each of the parts once")
         if not self.parts:
             return
         require(all(map(str.isidentifier, self.parts)), "a part's name may have only letters, digits and _")
@@ -168,7 +178,7 @@ class GeneratorConfig(PyramidConfig):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.parts, self.part_components)
+        return Layout(self.parts, self.part_components, self.part_order)
 
     def attends_at(self, resolution: int) -> bool:
         return self.components > 0 and self.attention.min_resolution <= resolution <= self.attention.max_resolution

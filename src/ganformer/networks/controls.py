@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ganformer.latents.layout import Layout, runs
+from ganformer.networks.layers import Dense
 
 WIDTH, JOINT_WIDTH, SEEN_VALUES = 128, 512, 2048
 
@@ -63,9 +64,6 @@ class Controls(nn.Module, ABC):
         """The same faces, with these parts' values."""
 
     @abstractmethod
-    def loss(self, w: Tensor, values: Tensor, identities: Tensor) -> Tensor: ...
-
-    @abstractmethod
     def _read(self, standard_w: Tensor) -> Tensor: ...
 
     def _standard_w(self, w: Tensor) -> Tensor:
@@ -108,6 +106,35 @@ class PartControls(Controls):
     def _read(self, standard_w: Tensor) -> Tensor:
         codes = (self.layout.take(standard_w, part) for part in self.parts)
         return torch.cat([reader(code) for reader, code in zip(self.readers, codes, strict=True)], dim=1)
+
+
+class ImportedControls(Controls):
+    """GAN-Control's own encoders. They come with no readers, so a face has the `seen` values whose code is nearest.
+
+    Attributes:
+        widths: For each part, the sizes of its encoder's input and of each layer's output.
+    """
+
+    def __init__(self, columns: dict[str, list[str]], layout: Layout, widths: dict[str, list[int]]) -> None:
+        super().__init__(columns, layout.shape)
+        self.layout = layout
+        self.widths = widths
+        self.encoders = nn.ModuleDict()
+        for part, sizes in widths.items():
+            self.encoders[part] = nn.Sequential(*(Dense(*size, activated=True) for size in itertools.pairwise(sizes)))
+
+    def write(self, w: Tensor, values: Tensor, parts: Sequence[str]) -> Tensor:
+        for part in parts:
+            w = self.layout.put(w, part, self.encoders[part](values[:, self.spans[part]]))
+        return w
+
+    def _read(self, standard_w: Tensor) -> Tensor:
+        values = []
+        for part, span in self.spans.items():
+            seen = self.seen[:, span]
+            distances = torch.cdist(self.layout.take(standard_w, part), self.encoders[part](seen))
+            values.append(seen[distances.argmin(1)])
+        return torch.cat(values, dim=1)
 
 
 class JointControls(Controls):

@@ -42,7 +42,9 @@ class DiscriminatorBlock(nn.Module):
 
 
 class Discriminator(nn.Module):
-    def __init__(self, config: DiscriminatorConfig) -> None:
+    """With `classes`, each adds its own reading of the last layer to the logit that they share."""
+
+    def __init__(self, config: DiscriminatorConfig, classes: int = 0) -> None:
         super().__init__()
         self.config = config
         sizes = config.block_resolutions[::-1]
@@ -54,8 +56,11 @@ class Discriminator(nn.Module):
         self.conv = Conv(channels + config.group_features, channels, 3, clamp=config.clamp)
         self.hidden = Dense(channels * 16, config.head_width or channels, activated=True)
         self.output = Dense(config.head_width or channels, 1)
+        self.class_output = Dense(config.head_width or channels, classes) if classes else None
 
-    def forward(self, images: Tensor, sets: int = 1, dtype: torch.dtype | None = None) -> Tensor:
+    def forward(
+        self, images: Tensor, sets: int = 1, dtype: torch.dtype | None = None, labels: Tensor | None = None
+    ) -> Tensor:
         """Logits [B]. `images` may hold several equal `sets`, such as real and fake, each judged as if alone."""
         rgb = images.to(dtype or images.dtype).contiguous(memory_format=torch.channels_last)
         x = self.from_rgb[0](rgb)
@@ -67,4 +72,9 @@ class Discriminator(nn.Module):
         if self.config.group_features:
             x = torch.cat([x, group_deviation(x, self.config.group_size, self.config.group_features, sets)], dim=1)
         x = self.conv(x.contiguous(memory_format=torch.channels_last))
-        return self.output(self.hidden(x.flatten(1).to(images.dtype))).squeeze(1)
+        hidden = self.hidden(x.flatten(1).to(images.dtype))
+        logits = self.output(hidden)
+        if self.class_output is not None:
+            assert labels is not None
+            logits = logits + self.class_output(hidden).gather(1, labels[:, None])
+        return logits.squeeze(1)

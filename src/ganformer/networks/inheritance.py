@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from ganformer.artifacts.tensor_files import with_prefix
@@ -25,4 +26,15 @@ def inherited_state(generator: Generator, stored: Mapping[str, Tensor], stored_r
         for name in fresh.keys() - stored.keys():
             # The new blocks add nothing to the image at first, so it starts as the old one, enlarged.
             state[name] = fresh[name] * 0 if name.endswith("to_rgb.rgb.weight") else fresh[name]
+    return state
+
+
+def for_other_classes(fresh: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The stored state, in which every new class starts as the average of the old ones, or adds nothing."""
+    state = {name: tensor for name, tensor in stored.items() if "class_" not in name}
+    for name, tensor in fresh.items():
+        if name == "class_shares":
+            state[name] = tensor
+        elif "class_" in name:
+            state[name] = stored[name].mean(0).expand_as(tensor) if name in stored else torch.zeros_like(tensor)
     return state

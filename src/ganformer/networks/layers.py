@@ -68,10 +68,13 @@ class Dense(nn.Module):
         self.bias_gain = lr_multiplier * (ACTIVATION_GAIN if activated else 1)
         self.gain = self.bias_gain / math.sqrt(in_features)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, shift: Tensor | None = None) -> Tensor:
+        """`shift` is added beside the bias."""
         if self.bias is None:
             return F.linear(x, self.weight) * self.gain
         y = torch.addmm(self.bias, x.flatten(0, -2), self.weight.T, beta=self.bias_gain, alpha=self.gain)
+        if shift is not None:
+            y = (y.unflatten(0, x.shape[:-1]) + shift).flatten(0, -2)
         return (activate(y) if self.activated else y).unflatten(0, x.shape[:-1])
 
 

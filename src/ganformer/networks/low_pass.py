@@ -59,6 +59,6 @@ class LowPass(nn.Module):
         self.geometry = (padding + up, up, down)
 
     def forward(self, x: Tensor) -> Tensor:
-        if torch.compiler.is_compiling():
+        if torch.compiler.is_compiling() and not torch.compiler.is_exporting():
             return _filter_by_slices(x, self.gain, *self.geometry)
         return _Filter.apply(x, self.kernel.to(x.dtype), *self.geometry)

@@ -1,5 +1,6 @@
 """GAN-Control's mapping: each named part of Z makes its own part of W, and sees no other."""
 
+from dataclasses import replace
 from typing import cast
 
 import torch
@@ -22,10 +23,12 @@ class PartMapping(Mapping):
         self.spread = nn.Linear(size, components * config.latent_dim) if components else None
         self.own_share = nn.Parameter(torch.full((), OWN_SHARE)) if components else None
 
-    def map_both(self, local_z: Tensor, global_z: Tensor, embeddings: Tensor | None) -> tuple[Tensor, Tensor]:
+    def map_both(
+        self, local_z: Tensor, global_z: Tensor, embeddings: Tensor | None, labels: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         if self.spread is not None and self.own_share is not None:
             local_z = self.spread(global_z).view_as(local_z) + self.own_share * local_z
-        return super().map_both(local_z, global_z, embeddings)
+        return super().map_both(local_z, global_z, embeddings, labels)
 
 
 class ValueMapping(Mapping):
@@ -34,7 +37,7 @@ class ValueMapping(Mapping):
     values: Tensor
 
     def __init__(self, config: GeneratorConfig, components: int, size: int, value_count: int) -> None:
-        super().__init__(config, components, size)
+        super().__init__(replace(config, classes=[]), components, size)  # Its values alone decide it.
         self.shapes = (components, config.latent_dim), (1, size)
         self.embed = nn.Linear(value_count, components * config.latent_dim + size)
         self.register_buffer("values", torch.randn(REAL_VALUES, value_count))
@@ -45,9 +48,11 @@ class ValueMapping(Mapping):
     def encode(self, values: Tensor, embeddings: Tensor | None) -> tuple[Tensor, Tensor]:
         codes = self.embed((values - self.values.mean(0)) / (self.values.std(0) + 1e-12))
         local_z, global_z = codes.tensor_split([-self.shapes[1][1]], dim=1)
-        return super().map_both(local_z.unflatten(1, self.shapes[0]), global_z[:, None], embeddings)
+        return super().map_both(local_z.unflatten(1, self.shapes[0]), global_z[:, None], embeddings, None)
 
-    def map_both(self, local_z: Tensor, global_z: Tensor, embeddings: Tensor | None) -> tuple[Tensor, Tensor]:
+    def map_both(
+        self, local_z: Tensor, global_z: Tensor, embeddings: Tensor | None, labels: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
         return self.encode(self.picked(global_z), embeddings)
 
 
@@ -65,9 +70,9 @@ class PartMappings(nn.Module):
     def __getitem__(self, name: str) -> Mapping:
         return cast(Mapping, self.parts[self.layout.names.index(name)])
 
-    def forward(self, z: Tensor, embeddings: Tensor | None) -> Tensor:
+    def forward(self, z: Tensor, embeddings: Tensor | None, labels: Tensor | None) -> Tensor:
         mapped = [
-            self[name].map_both(z[:, rows], z[:, -1:, self.layout.slices[name]], self._own(embeddings, name))
+            self[name].map_both(z[:, rows], z[:, -1:, self.layout.slices[name]], self._own(embeddings, name), labels)
             for name, rows in self.layout.components.items()
         ]
         local_w, global_w = zip(*mapped, strict=True)

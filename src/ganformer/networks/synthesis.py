@@ -42,13 +42,13 @@ class ModulatedWeight(nn.Module):
     def input_scale(self, w: Tensor) -> Tensor:
         """[B, in_channels]; it includes the kernel's gain, so the kernel is used as stored."""
         if self.style is None:
-            return w.new_full((len(w), self.weight.shape[1]), self.gain)
+            return w.new_full((w.shape[0], self.weight.shape[1]), self.gain)
         return self.style(w[:, -1]) * self.gain
 
     def output_scale(self, input_scale: Tensor) -> Tensor:
         """The demodulation, [B, out_channels]."""
         if self.style is None:
-            return input_scale.new_ones(len(input_scale), len(self.weight))
+            return input_scale.new_ones(input_scale.shape[0], len(self.weight))
         return (input_scale.square() @ self.weight.square().sum((2, 3)).T + EPSILON).rsqrt()
 
 
@@ -178,7 +178,7 @@ class Synthesis(nn.Module):
         dtype: torch.dtype,
         trace: Trace | None,
     ) -> Tensor:
-        x = self.constant.expand(len(styles[0]), -1, -1, -1)
+        x = self.constant.expand(styles[0].shape[0], -1, -1, -1)
         if self.stem is not None:
             x = x + self.stem(styles[0][:, -1]).view(x.shape)
         x = x.to(dtype).contiguous(memory_format=torch.channels_last)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ganformer.imaging.pixels import from_uint8, to_arrays, to_uint8
+from ganformer.latents.classes import class_places
 from ganformer.latents.seeds import UNSEEN_SEEDS, latents_for_seeds
 from ganformer.networks.generator import Generator, Noise
 from ganformer.networks.segmenter import Segmenter
@@ -21,9 +22,17 @@ PATH_STEP = 1e-4
 PRIOR_SAMPLES, MAPPED_AT_ONCE = 10_000, 1000
 
 
+def seed_classes(generator: Generator, seeds: Sequence[int] | Sequence[tuple[int, ...]]) -> Tensor | None:
+    """The class that each seed draws, if the generator has any."""
+    return generator.classes_at(class_places(seeds)) if generator.config.classes else None
+
+
 def map_seeds(generator: Generator, seeds: Sequence[int], truncation: float = 1.0) -> Tensor:
-    z = (latents_for_seeds(batch, generator.latent_shape) for batch in in_batches(seeds, MAPPED_AT_ONCE))
-    return torch.cat([generator.map(part.to(generator.device), truncation) for part in z])
+    parts = []
+    for batch in in_batches(seeds, MAPPED_AT_ONCE):
+        z = latents_for_seeds(batch, generator.latent_shape).to(generator.device)
+        parts.append(generator.map(z, truncation, seed_classes(generator, batch)))
+    return torch.cat(parts)
 
 
 def unseen_latents(generator: Generator, count: int, first: int = 0) -> Tensor:
@@ -34,8 +43,12 @@ def unseen_latents(generator: Generator, count: int, first: int = 0) -> Tensor:
 @torch.no_grad()
 def mapped_sample(generator: Generator, count: int = PRIOR_SAMPLES) -> Tensor:
     """The same latents in W every time; none of them belongs to a seed."""
-    z = torch.randn(count, *generator.latent_shape, generator=torch.Generator().manual_seed(1))
-    return torch.cat([generator.map(part.to(generator.device)) for part in z.split(MAPPED_AT_ONCE)])
+    stream = torch.Generator().manual_seed(1)
+    parts = []
+    for z in torch.randn(count, *generator.latent_shape, generator=stream).split(MAPPED_AT_ONCE):
+        labels = generator.classes_at(torch.rand(len(z), generator=stream, dtype=torch.float64))
+        parts.append(generator.map(z.to(generator.device), labels=labels))
+    return torch.cat(parts)
 
 
 def render(generator: Generator, w: Tensor, batch_size: int | None = None, noise: Noise = "constant") -> np.ndarray:

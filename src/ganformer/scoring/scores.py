@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ganformer.artifacts.atomic import write_text
+from ganformer.data.classes import ClassImages
 from ganformer.data.image_sets import ToyImages, open_images
 from ganformer.data.memory import Photos
 from ganformer.errors import UserError, require
@@ -28,6 +29,7 @@ from ganformer.progress import progress_bar
 from ganformer.sampling.batches import default_batch_size, in_batches
 from ganformer.sampling.ranks import ALONE, Ranks
 from ganformer.sampling.rendering import judge_latents, map_seeds, path_steepness
+from ganformer.scoring.classes import rows_by_class
 from ganformer.scoring.real_faces import real_faces
 from ganformer.scoring.real_images import RealImages
 
@@ -94,7 +96,12 @@ class Scores(Results):
 
 
 def quality(
-    generator: Generator, real: Photos | None = None, options: QualityOptions | None = None, **changes: Any
+    generator: Generator,
+    real: Photos | None = None,
+    options: QualityOptions | None = None,
+    *,
+    classes: str | None = None,
+    **changes: Any,
 ) -> Scores:
     """How close a generator's images are to real ones.
 
@@ -102,12 +109,16 @@ def quality(
         generator: From `load_generator`, or a GAN's `generator_ema`.
         real: A folder, a zip, `toy`, or images in memory; by default the generator's training images.
         options: A `QualityOptions`. Any of its fields can also be given as a keyword.
+        classes: For a conditional generator, the column of `real`'s labels by which each class is also scored.
     """
     scorer = Scorer(with_changes(options or QualityOptions(), changes))
-    real = generator.training_data if real is None else real
+    if real is None:
+        real = generator.training_data
+        classes = classes or generator.class_column
     if real is None:
         return scorer.score(generator, None)
-    images = open_images(real, generator.config.resolution)
+    resolution = generator.config.resolution
+    images = ClassImages(real, resolution, classes) if classes else open_images(real, resolution)
     return scorer.score(generator, RealImages(images, generator.device, default_batch_size(generator, "judge")))
 
 
@@ -133,9 +144,10 @@ class Scorer:
     def features(self, images: Tensor) -> Tensor:
         return self._outputs(images)[:, : self.extractor.feature_count]
 
-    def real_features(self, real: RealImages) -> Tensor:
-        features = real.cached(self.extractor, self.extractor.name, self.features, self.options.real_samples)[1]
-        return features.to(real.device)
+    def real_features(self, real: RealImages) -> tuple[Tensor, Tensor]:
+        """The indices of the images that were read, and their features."""
+        indices, features = real.cached(self.extractor, self.extractor.name, self.features, self.options.real_samples)
+        return indices, features.to(real.device)
 
     @torch.no_grad()
     def rehearse(self, generator: Generator, real: RealImages | None) -> None:
@@ -163,7 +175,7 @@ class Scorer:
 
     def _feature_rows(self, generator: Generator, real: RealImages | None, seeds: range) -> list[Row]:
         compared = [name for name in self.options.metrics if name in COMPARISONS]
-        reference = self.real_features(real) if compared and real else torch.empty(0)
+        indices, reference = self.real_features(real) if compared and real else (torch.empty(0), torch.empty(0))
         outputs = self._read(generator, seeds, self._outputs)
         if not self.ranks.first:
             return []
@@ -171,6 +183,12 @@ class Scorer:
         rows = [(self._label(name), COMPARISONS[name](reference, fake), len(fake), len(reference)) for name in compared]
         if "is" in self.options.metrics:
             rows.append((self._label("is"), distribution.inception_score(logits), len(fake), 0))
+        if compared and real:
+            for name, real_rows, fake_rows in rows_by_class(generator, seeds, real.images, indices):
+                sides = reference[real_rows], fake[fake_rows]
+                for metric in compared:
+                    value = COMPARISONS[metric](*sides)
+                    rows.append((f"class_{name}/{self._label(metric)}", value, len(fake_rows), len(real_rows)))
         return rows
 
     def _people_rows(self, generator: Generator, real: RealImages, seeds: range) -> list[Row]:

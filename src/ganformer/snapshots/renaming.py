@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor
 
 from ganformer.errors import UserError
@@ -16,17 +17,20 @@ Source = Callable[[str], Tensor]
 
 @dataclass
 class Snapshot:
-    """An official snapshot's settings, and a source of weights for each of its three networks."""
+    """An official snapshot's settings, and a source of weights for each of its networks. Some have no discriminator."""
 
     program: str
     generator_config: GeneratorConfig
     discriminator_config: DiscriminatorConfig
     generator: Source
     generator_ema: Source
-    discriminator: Source
+    discriminator: Source | None
 
 
 class Tensors(dict[str, Tensor]):
+    def layer(self, prefix: str) -> tuple[Tensor, Tensor]:
+        return self[f"{prefix}weight"], self[f"{prefix}bias"]
+
     def __missing__(self, name: str) -> Tensor:
         raise UserError(f"it lacks the tensor {name}")
 
@@ -39,3 +43,18 @@ def source_from(rules: Sequence[Rule]) -> Source:
         raise UserError(f"it has nothing that corresponds to {name}")
 
     return look_up
+
+
+def mean_rules(config: GeneratorConfig, mean: Tensor) -> list[Rule]:
+    """The official programs have one mean, for every component and every class."""
+    count = len(config.classes)
+    return [
+        ("w_mean", lambda: mean.expand(config.components + 1, -1)),
+        ("class_means", lambda: mean.expand(count, config.components + 1, -1)),
+        ("class_shares", lambda: torch.full([count], 1 / count)),
+    ]
+
+
+def matching_discriminator(config: GeneratorConfig) -> DiscriminatorConfig:
+    """For a file that holds none."""
+    return DiscriminatorConfig(config.resolution, config.channel_base, config.channel_max)

@@ -1,12 +1,21 @@
 """Constructor arguments of an official network, read so that none is dropped unseen."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
-from ganformer.errors import require
+from ganformer.errors import UserError, require
 from ganformer.networks.config import Architecture, AttentionConfig
 
 FILTER = [1, 3, 3, 1]
+WHOLE_BATCH = 1024  # For a group size of None.
+USUAL_REMEDY = "use this file with its own program, or train one without that setting"
+REMEDIES = {
+    "crop_ratio": "only square images are, so train without --ratio",
+    "resolution": "the largest size is 1024 px, so take a smaller model",
+    "synthesis_func": "of StyleGAN2's configs, take e or f",
+    "img_channels": "only RGB images are, so train on those",
+    "num_channels": "only RGB images are, so train on those",
+}
 
 
 class Settings:
@@ -25,7 +34,11 @@ class Settings:
     def only(self, name: str, *supported: Any) -> None:
         value = self.take(name, supported[0])
         value = list(value) if isinstance(value, tuple) else value
-        require(value in supported, f"{self.owner} setting {name}={value!r} is not supported")
+        if value not in supported:
+            self.refuse(name, value)
+
+    def refuse(self, name: str, value: Any) -> NoReturn:
+        raise UserError(f"{self.owner} setting {name}={value!r} is not supported; {REMEDIES.get(name, USUAL_REMEDY)}")
 
     def ignore(self, names: str) -> None:
         """For settings that do not change the function that the network computes."""
@@ -33,12 +46,13 @@ class Settings:
 
     def finish(self) -> None:
         for name, value in self.unread.items():
-            require(False, f"{self.owner} setting {name}={value!r} is not supported")
+            self.refuse(name, value)
 
     def architecture(self, default: str) -> Architecture:
         names: dict[str, Architecture] = {"orig": "plain", "skip": "skip", "resnet": "resnet"}
         name = self.take("architecture", default)
-        require(name in names, f"{self.owner} setting architecture={name!r} is not supported")
+        if name not in names:
+            self.refuse("architecture", name)
         return names[name]
 
     def attention(self) -> AttentionConfig:

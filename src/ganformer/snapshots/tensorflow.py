@@ -1,5 +1,6 @@
-"""Snapshots of GANformer's TensorFlow version, under both its older and its newer setting names."""
+"""TensorFlow snapshots: GANformer's, under its older and its newer names, and NVIDIA's StyleGAN2, which it extends."""
 
+import re
 from typing import Any
 
 import torch
@@ -7,9 +8,10 @@ from torch import Tensor
 
 from ganformer.artifacts.unpickle import Array, TensorFlowNetwork
 from ganformer.errors import require
-from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig, MappingConfig
-from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, source_from
-from ganformer.snapshots.settings import FILTER, Settings
+from ganformer.networks.config import RESOLUTIONS, DiscriminatorConfig, GeneratorConfig, MappingConfig
+from ganformer.snapshots import classes
+from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, mean_rules, source_from
+from ganformer.snapshots.settings import FILTER, WHOLE_BATCH, Settings
 
 ATTENTION_PARTS = {
     "query.content": "query",
@@ -21,24 +23,37 @@ ATTENTION_PARTS = {
 }
 TRAINING_AND_SAMPLING = (
     "truncation_psi truncation_cutoff truncation_psi_val truncation_cutoff_val w_avg_beta dlatent_avg_beta "
-    "style_mixing component_mixing fused_modconv randomize_noise noise_mode"
+    "style_mixing component_mixing fused_modconv randomize_noise noise_mode style_mixing_prob num_fp16_res structure"
 )
+GANFORMERS = ("Generator", "G_GANformer", "G_GANsformer")
+STYLEGAN2 = "G_main"
 
 
 def convert(generator: TensorFlowNetwork, discriminator: TensorFlowNetwork, ema: TensorFlowNetwork) -> Snapshot:
     builder = ema.state["build_func_name"]
-    require(builder in ("Generator", "G_GANformer"), f"its TensorFlow generator is a {builder}, not a GANformer")
-    weights, critic_weights = _tensors(ema), _tensors(discriminator)
-    config = _generator_config(Settings("generator", ema.state["static_kwargs"]), weights)
-    critic = _discriminator_config(Settings("discriminator", discriminator.state["static_kwargs"]), critic_weights)
+    require(
+        builder in (*GANFORMERS, STYLEGAN2), f"its TensorFlow generator is a {builder}, not a GANformer or StyleGAN2"
+    )
+    weights = _tensors(ema)
+    config = _generator_config(_settings(ema, "generator"), weights)
+    critic, source = _discriminator(discriminator, bool(config.classes))
     return Snapshot(
-        "GANformer (TensorFlow)",
+        f"{'StyleGAN2' if builder == STYLEGAN2 else 'GANformer'} (TensorFlow)",
         config,
         critic,
         generator=_generator_source(_tensors(generator), config),
         generator_ema=_generator_source(weights, config),
-        discriminator=_discriminator_source(critic_weights, critic),
+        discriminator=source,
     )
+
+
+def _settings(network: TensorFlowNetwork, owner: str) -> Settings:
+    """Builders swallow any setting. One that the stored source never mentions cannot have changed the network."""
+    values, source = network.state["static_kwargs"], network.state["build_module_src"]
+    if f"def {network.state['build_func_name']}(" in source:
+        words = set(re.findall(r"\w+", source))
+        values = {name: value for name, value in values.items() if name in words}
+    return Settings(owner, values)
 
 
 def _tensors(network: TensorFlowNetwork, prefix: str = "") -> Tensors:
@@ -54,8 +69,8 @@ def _tensors(network: TensorFlowNetwork, prefix: str = "") -> Tensors:
     return tensors
 
 
-def _take_common(settings: Settings) -> dict[str, int]:
-    for name in ("c_dim", "label_size", "img2img", "local_attention", "ltnt2ltnt", "img2ltnt", "ltnt2img"):
+def _take_common(settings: Settings) -> dict[str, Any]:
+    for name in ("img2img", "local_attention", "ltnt2ltnt", "img2ltnt", "ltnt2img"):
         settings.only(name, 0, None)
     settings.only("num_channels", 3)
     settings.only("crop_ratio", None)
@@ -63,15 +78,26 @@ def _take_common(settings: Settings) -> dict[str, int]:
     settings.only("resample_kernel", FILTER)
     settings.only("fmap_decay", 1)
     settings.only("fmap_min", 1)
+    settings.only("dtype", "float32")
+    resolution = settings.take("resolution", 1024)
+    if resolution not in RESOLUTIONS:
+        settings.refuse("resolution", resolution)
     return {
-        "resolution": settings.take("resolution", 1024),
+        "resolution": resolution,
+        "clamp": settings.take("conv_clamp"),
         "channel_base": 2 * settings.take("channel_base fmap_base", 16384),
         "channel_max": settings.take("channel_max fmap_max", 512),
     }
 
 
 def _generator_config(settings: Settings, tensors: Tensors) -> GeneratorConfig:
-    pyramid: dict[str, Any] = _take_common(settings)
+    settings.only("synthesis_func", "G_synthesis", "G_synthesis_stylegan2")
+    settings.only("mapping_func", "G_mapping")
+    settings.only("fmap_const", None)
+    pyramid = _take_common(settings)
+    class_count = settings.take("c_dim label_size", 0)
+    if class_count and "mapping/LabelEmbed/weight" not in tensors:  # Only ADA scales z and the class separately.
+        settings.refuse("label_size", class_count)
     latent_dim, components = settings.take("w_dim dlatent_size", 512), settings.take("components_num", 1)
     for name in ("z_dim", "latent_size"):
         settings.only(name, latent_dim)
@@ -81,19 +107,22 @@ def _generator_config(settings: Settings, tensors: Tensors) -> GeneratorConfig:
     settings.only("mapping_nonlinearity", "lrelu")
     settings.only("normalize_latents", True)
     settings.ignore(f"{TRAINING_AND_SAMPLING} merge_layer merge_type merge_same")
+    settings.ignore("mapping_fmaps label_fmaps")  # The tensors' shapes say them.
     if not settings.take("transformer"):
         require(components == 1, f"generator setting components_num={components} needs transformer")
         components = 0
     attention = settings.attention()
     residual = bool(settings.take("mapping_resnet"))
-    layers = settings.take("mapping_num_layers mapping_layersnum", 8)
+    layers = settings.take("mapping_num_layers mapping_layersnum mapping_layers", 8)
+    width = latent_dim if components or residual else len(tensors["mapping/Dense0/bias"])
     config = GeneratorConfig(
         **pyramid,
         architecture=settings.architecture("skip"),
         components=components,
         latent_dim=latent_dim,
         modulate=bool(settings.take("style", True)),
-        noise=bool(settings.take("local_noise", True)),
+        noise=bool(settings.take("local_noise use_noise", True)),
+        classes=classes.numbered_classes(class_count),
         output_conv=any("extraLayer" in name for name in tensors),
         attention=attention,
         mapping=MappingConfig(
@@ -106,25 +135,42 @@ def _generator_config(settings: Settings, tensors: Tensors) -> GeneratorConfig:
             lr_multiplier=settings.take("mapping_lrmul", 0.01),
             normalize="each",
             normalize_global=not components,
+            width=None if width == latent_dim else width,
         ),
     )
     settings.finish()
     return config
 
 
-def _discriminator_config(settings: Settings, tensors: Tensors) -> DiscriminatorConfig:
-    settings.only("transformer", False, None)
+def _discriminator(network: TensorFlowNetwork, conditional: bool) -> tuple[DiscriminatorConfig, Source]:
+    settings, tensors = _settings(network, "discriminator"), _tensors(network)
+    depth, rate = settings.take("mapping_layers", 0), settings.take("mapping_lrmul", 0.1)
+    rules: list[Rule] = []
+    if conditional:
+        layers = [tensors.layer(f"Mapping{index}/") for index in range(depth)]
+        rows = classes.projected_rows(tensors.layer("Output/"), tensors.layer("LabelEmbed/"), layers, rate)
+        rules = classes.output_rules(rows)
+    config = _discriminator_config(settings, tensors, network.state["build_func_name"] == "D_main")
+    return config, source_from([*rules, *_discriminator_rules(tensors, config)])
+
+
+def _discriminator_config(settings: Settings, tensors: Tensors, from_ada: bool) -> DiscriminatorConfig:
+    for name in ("transformer", "use_pagan", "use_spectral_norm"):
+        settings.only(name, False, None)
+    settings.only("score_max", 1)
+    settings.ignore("c_dim label_size mapping_fmaps")  # The tensors' shapes say them.
+    settings.ignore("freeze_layers adaptive_dropout num_fp16_res structure")
     settings.ignore(  # These act only through the discriminator's attention.
         "a_dim latent_size components_num num_heads attention_dropout ltnt_gate img_gate start_res end_res use_pos "
         "pos_dim pos_type pos_init pos_directions_num"
     )
-    group_size = settings.take("mbstd_group_size", 4)
+    group_size = settings.take("mbstd_group_size", None if from_ada else 4)
     features = settings.take("mbstd_num_channels mbstd_num_features", 1)
     config = DiscriminatorConfig(
         **_take_common(settings),
         architecture=settings.architecture("resnet"),
-        group_size=group_size,
-        group_features=features if group_size > 1 else 0,
+        group_size=group_size or WHOLE_BATCH,
+        group_features=features if from_ada or group_size > 1 else 0,
         head_width=len(tensors["4x4/Dense0/bias"]),
     )
     settings.finish()
@@ -159,7 +205,7 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig) -> Source:
     at_layer, at_rgb = r"synthesis\.blocks\.(\d+)\.layers\.(\d)\.", r"synthesis\.blocks\.(\d+)\.to_rgb\."
     rules: list[Rule] = [
         ("embeddings", lambda: tensors["ltnt_emb/emb"]),
-        ("w_mean", lambda: tensors["dlatent_avg"].expand(config.components + 1, -1)),
+        *mean_rules(config, tensors["dlatent_avg"]),
         (r"mapping\.(\w+)_stack\.(?:output|blocks\.(\d+)\.(first|second))\.(\w+)", dense),
         (
             r"mapping\.local_stack\.blocks\.(\d+)\.attention\.(.+)\.(\w+)",
@@ -178,19 +224,20 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig) -> Source:
         (at_rgb + r"conv\.(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB/extraLayer", name)),
         (at_rgb + r"(?:rgb\.)?(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB", name)),
     ]
+    if config.classes:
+        embedding = tensors.layer("mapping/LabelEmbed/")
+        rules = classes.generator_rules(config.mapping, tensors["mapping/Dense0/weight"], embedding) + rules
     return source_from(rules)
 
 
-def _discriminator_source(tensors: Tensors, config: DiscriminatorConfig) -> Source:
+def _discriminator_rules(tensors: Tensors, config: DiscriminatorConfig) -> list[Rule]:
     def block(index: str) -> str:
         return "{0}x{0}".format(config.resolution >> int(index))
 
     parts = {"first": "Conv0", "second": "Conv1_down", "skip.1": "Skip"}
     head = {"conv": "4x4/Conv", "hidden": "4x4/Dense0", "output": "Output"}
-    return source_from(
-        [
-            (r"from_rgb\.(\d+)\.(\w+)", lambda index, kind: tensors[f"{block(index)}/FromRGB/{kind}"]),
-            (r"blocks\.(\d+)\.(.+)\.(\w+)", lambda index, part, kind: tensors[f"{block(index)}/{parts[part]}/{kind}"]),
-            (r"(\w+)\.(\w+)", lambda part, kind: tensors[f"{head[part]}/{kind}"]),
-        ]
-    )
+    return [
+        (r"from_rgb\.(\d+)\.(\w+)", lambda index, kind: tensors[f"{block(index)}/FromRGB/{kind}"]),
+        (r"blocks\.(\d+)\.(.+)\.(\w+)", lambda index, part, kind: tensors[f"{block(index)}/{parts[part]}/{kind}"]),
+        (r"(\w+)\.(\w+)", lambda part, kind: tensors[f"{head[part]}/{kind}"]),
+    ]
