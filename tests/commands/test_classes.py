@@ -135,6 +135,12 @@ def test_generate_draws_the_class_asked_for_or_notes_the_one_drawn(run, tmp_path
     assert "are dark, light" in refusal("generate", "--ckpt_path", run, "--classes=grey", "--out", tmp_path / "grey")
 
 
+def test_a_config_may_name_one_class_by_its_number(run, tmp_path):
+    (tmp_path / "options.yaml").write_text("classes: 0\nseeds: 0-15\n")
+    ganformer("generate", "--ckpt_path", run, "-c", tmp_path / "options.yaml", "--out", tmp_path / "out")
+    assert {Image.open(path).info["class"] for path in (tmp_path / "out").glob("*.png")} == {"dark"}
+
+
 def test_all_images_of_an_identity_have_its_class(run, tmp_path):
     flags = ["--identity=toy", "--threshold=1", "--training_set=none", "--identities=8", "--images=3", "--repel=0"]
     flags += ["--skip_checks", "face", "match", "--classes", "dark", "light"]

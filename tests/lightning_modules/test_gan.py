@@ -69,7 +69,7 @@ def test_r1_has_the_weight_of_its_formula(tmp_path, monkeypatch):
     """For D(x) = a sum(x), the loss gamma / 2 * interval * n a^2 has the slope gamma * interval * n a."""
     slopes = []
 
-    def linear(self, images, sets=1, dtype=None):
+    def linear(self, images, sets=1, dtype=None, labels=None):
         return images.sum((1, 2, 3)) * self.output.weight[0, 0]
 
     def record(optimizer):

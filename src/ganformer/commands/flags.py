@@ -59,5 +59,8 @@ def _arguments(function: Any, values: dict[str, Any]) -> dict[str, Any]:
             arguments[key] = hints[key](**_arguments(hints[key], values))
             continue
         require(values[key] is not None or parameter.default is None, f"{key} is empty; give it a value")
-        arguments[key] = values[key].expanduser() if isinstance(values[key], Path) else values[key]
+        value = values[key]
+        if get_origin(hints[key]) is Sequence:  # A config may give one word alone, and YAML reads some as numbers.
+            value = [str(word) for word in (value if isinstance(value, list) else [value])]
+        arguments[key] = value.expanduser() if isinstance(value, Path) else value
     return arguments
