@@ -17,6 +17,7 @@ from ganformer.artifacts.tables import read_table
 from ganformer.callbacks.run_folder import read_metrics
 from ganformer.data.classes import ClassImages
 from ganformer.errors import UserError
+from ganformer.latents.classes import class_numbers
 from ganformer.latents.codes import Source, fit_encoder
 from ganformer.lightning_modules import GAN
 from ganformer.lightning_modules.recipe import Recipe
@@ -182,6 +183,12 @@ def test_wrong_labels_are_explained(labels, cause, run):
     generator = load_generator(run)
     with pytest.raises(UserError, match=cause):
         generator(latents(generator, 2), labels=labels)
+
+
+def test_a_name_that_looks_like_a_number_is_never_taken_for_a_place():
+    assert class_numbers(["2", "1"], ["1", "2"]).tolist() == [1, 0]
+    with pytest.raises(UserError, match="no class '0'"):
+        class_numbers(["0"], ["1", "2"])
 
 
 @given(counts=st.lists(st.integers(0, 9), min_size=2, max_size=5).filter(any))

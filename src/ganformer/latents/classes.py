@@ -14,7 +14,7 @@ LISTED = 12
 
 
 def class_numbers(labels: Labels, classes: Sequence[str]) -> Tensor:
-    """From numbers, or from names in any case. A text is a name first, and only otherwise a number."""
+    """From numbers, or from names in any case. A text is a number only if no class is named like one."""
     if isinstance(labels, str):
         return class_numbers([labels], classes)[0]
     if isinstance(labels, Sequence):
@@ -31,7 +31,8 @@ def _number(text: str, classes: Sequence[str]) -> int:
     if wanted in names:
         return names.index(wanted)
     listing = ", ".join(classes[:LISTED]) + (", ..." if len(classes) > LISTED else "")
-    require(wanted.isdecimal() and int(wanted) < len(classes), f"there is no class {text!r}; the classes are {listing}")
+    is_number = wanted.isdecimal() and not any(map(str.isdecimal, names))
+    require(is_number and int(wanted) < len(classes), f"there is no class {text!r}; the classes are {listing}")
     return int(wanted)
 
 

@@ -62,7 +62,8 @@ def save_onnx(path: Path, generator: Generator) -> None:
     if generator.config.classes:
         inputs["labels"] = torch.zeros(2, dtype=torch.long)
         shapes["labels"] = {0: batch}
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists the operators of libraries that we do not use.
+    for library in ("torch.onnx", "onnxscript"):  # They list what they pass over, none of which matters here.
+        logging.getLogger(library).setLevel(logging.ERROR)
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Sampler(generator).eval(), kwargs=inputs, dynamic_shapes=shapes, output_names=["images"], verbose=False
