@@ -73,6 +73,7 @@ def test_a_ganformer_learns_its_classes_and_each_is_scored(run):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_an_anchored_generator_learns_them(photos, tmp_path):
     flags = ["--data.path", photos, "--data.classes=auto", "--kimg=1.6", "--model.anchors.warm_up_kimg=1.55"]
     flags += ["--model.generator.quiet_start=true", "--model.anchors.plain=[0]"]
