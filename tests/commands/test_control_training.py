@@ -51,6 +51,7 @@ def test_resuming_equals_one_run_bit_for_bit(controlled_run, tmp_path):
     assert not any("predictor" in name or "panel" in name for name in once)
 
 
+@pytest.mark.slow
 def test_the_loss_alone_gathers_an_attribute_into_its_part(tmp_path, monkeypatch):
     monkeypatch.setattr(adversarial, "generator_loss", lambda logits: 0 * logits)
     flags = ["--model.control.predictors={hair_colour: toy}", "--model.recipe.generator_lr=0.02", "--kimg=1"]

@@ -144,6 +144,7 @@ def test_a_database_holds_distinct_identities_and_all_that_goes_with_them(databa
     )
 
 
+@pytest.mark.slow
 def test_the_cards_command_on_two_processes_makes_the_same_database(database, tmp_path, monkeypatch):
     command = re.search(r"ganformer (synthesize .*)", (database / "README.md").read_text())[1].split()
     filled = {"CKPT": "toy", "RECOGNISER": "toy", "TRAINING_SET": "toy", "NEW_FOLDER": tmp_path}

@@ -68,6 +68,7 @@ def test_a_face_on_its_side_or_head_is_stood_up(london_photos):
         assert all(np.array_equal(other, upright) for other in others)
 
 
+@pytest.mark.parametrize("precision", ["32-true", pytest.param("bf16-mixed", marks=pytest.mark.slow)], indirect=True)
 def test_a_projection_that_does_not_resemble_its_photo_is_named(precision, capsys, quick_calibration):
     toy = ganformer.load_generator("toy")
     photos = {"face": render(ToyFace.numbered(3), 64).image, "fractal": Image.effect_mandelbrot((64, 64), FRACTAL, 20)}
