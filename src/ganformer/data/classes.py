@@ -8,7 +8,7 @@ import numpy as np
 from ganformer.data.image_sets import FileImages
 from ganformer.data.labelled_sets import FOLDER_COLUMN, folder_table, labels_for
 from ganformer.data.memory import Photos
-from ganformer.errors import require
+from ganformer.errors import UserError, require
 
 MAX_CLASSES = 1000
 
@@ -27,7 +27,7 @@ class ClassImages(FileImages):
         names = [known.get(file, "") for file in self.files.names]
         if missing := names.count(""):
             first = self.files.names[names.index("")]
-            require(False, f"{missing:,} images have no class, such as {first}; label them, or take them out")
+            raise UserError(f"{missing:,} images have no class, such as {first}; label them, or take them out")
         numbered = all(map(str.isdecimal, names))
         self.classes = sorted(set(names), key=lambda name: (int(name) if numbered else 0, name))
         require(

@@ -156,7 +156,7 @@ class GAN(GanNetworks):
         plain = isinstance(data, PlainData)
         inputs = {"images": data.images.standardised(images_in(batch)) if plain else from_uint8(batch["images"])}
         if classes := self.generator.config.classes:  # Each fake takes the class of the real image in its row.
-            inputs["labels"] = labels_in(batch, len(classes)) if plain else batch["labels"]
+            inputs["labels"] = labels_in(batch, classes) if plain else batch["labels"]
         if self.anchoring is not None:
             inputs["codes"] = self.anchoring.codes_for(batch, inputs["images"], inputs.get("labels"))
         self.begin_step(len(inputs["images"]))

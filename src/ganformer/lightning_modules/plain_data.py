@@ -34,7 +34,7 @@ def images_in(item: Any) -> Tensor:
     return torch.as_tensor(item)
 
 
-def labels_in(item: Any, classes: int) -> Tensor:
+def labels_in(item: Any, classes: Sequence[str]) -> Tensor:
     """Class numbers: second after the images, or under a usual key."""
     found: Any = None
     if isinstance(item, Mapping):
@@ -42,7 +42,7 @@ def labels_in(item: Any, classes: int) -> Tensor:
     elif isinstance(item, Sequence) and len(item) > 1:
         found = item[1]
     require(found is not None, "a conditional GAN needs batches of (images, labels), or a dict with labels")
-    return class_numbers(found, [str(number) for number in range(classes)])
+    return class_numbers(found, classes)
 
 
 def value_range(images: Tensor) -> tuple[float, float]:
@@ -97,7 +97,7 @@ class PlainImages:
     @cached_property
     def labels(self) -> np.ndarray:
         places = progress_bar("Reading the labels", len(self), iterable=range(len(self)))
-        return np.array([int(labels_in(self.dataset[place], len(self.classes))) for place in places])
+        return np.array([int(labels_in(self.dataset[place], self.classes)) for place in places])
 
     def fingerprint(self) -> str:
         return self._digest

@@ -7,6 +7,8 @@ from ganformer.errors import require
 from ganformer.networks.config import AttentionConfig, DiscriminatorConfig, GeneratorConfig, MappingConfig
 from ganformer.snapshots import classes
 from ganformer.snapshots.renaming import (
+    AT_LAYER,
+    AT_RGB,
     Rule,
     Snapshot,
     Source,
@@ -204,7 +206,6 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig, ganformer: bool
     def rename(name: str) -> str:
         return name.replace("style", "affine").replace("constant_noise", "noise_const")
 
-    at_layer, at_rgb = r"synthesis\.blocks\.(\d+)\.layers\.(\d)\.", r"synthesis\.blocks\.(\d+)\.to_rgb\."
     iterations = config.attention.iterations
     rules: list[Rule] = [
         ("embeddings", lambda: tensors["pos"]),
@@ -215,19 +216,19 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig, ganformer: bool
             lambda index, part, kind: tensors[f"mapping.mlp.sa{index}.{ATTENTION_PARTS[part]}.{kind}"],
         ),
         (r"synthesis\.constant", lambda: tensors["synthesis.b4.const"]),
-        (at_layer + r"attention\.centroids", lambda *at: tensors[f"{layer(*at)}.transformer.centroids"][0]),
+        (AT_LAYER + r"attention\.centroids", lambda *at: tensors[f"{layer(*at)}.transformer.centroids"][0]),
         (
-            at_layer + r"attention\.centroid_weight",
+            AT_LAYER + r"attention\.centroid_weight",
             lambda *at: tensors[f"{layer(*at)}.transformer.att_weight"].expand(iterations, -1, -1, -1),
         ),
         (
-            at_layer + r"attention\.(.+)\.(\w+)",
+            AT_LAYER + r"attention\.(.+)\.(\w+)",
             lambda b, i, part, kind: tensors[f"{layer(b, i)}.transformer.{ATTENTION_PARTS[part]}.{kind}"],
         ),
-        (at_layer + r"(?:conv\.)?(.+)", lambda b, i, name: tensors[f"{layer(b, i)}.{rename(name)}"]),
+        (AT_LAYER + r"(?:conv\.)?(.+)", lambda b, i, name: tensors[f"{layer(b, i)}.{rename(name)}"]),
         (r"synthesis\.blocks\.(\d+)\.skip\.0\.weight", lambda b: tensors[f"{block(b)}.skip.weight"]),
-        (at_rgb + r"conv\.(.+)", lambda b, name: tensors[f"{block(b)}.conv_last.{rename(name)}"]),
-        (at_rgb + r"(?:rgb\.)?(.+)", lambda b, name: tensors[f"{block(b)}.torgb.{rename(name)}"]),
+        (AT_RGB + r"conv\.(.+)", lambda b, name: tensors[f"{block(b)}.conv_last.{rename(name)}"]),
+        (AT_RGB + r"(?:rgb\.)?(.+)", lambda b, name: tensors[f"{block(b)}.torgb.{rename(name)}"]),
     ]
     if config.classes:
         first = dense("global", "0" if config.mapping.layers > 1 else None, "first", "weight")

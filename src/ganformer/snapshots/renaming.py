@@ -13,6 +13,9 @@ from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig
 # A pattern for our tensor's name, and a function from the pattern's groups to its value.
 Rule = tuple[str, Callable[..., Tensor]]
 Source = Callable[[str], Tensor]
+# How our names begin. The groups are a block's number, and a layer's place in it.
+AT_LAYER = r"synthesis\.blocks\.(\d+)\.layers\.(\d)\."
+AT_RGB = r"synthesis\.blocks\.(\d+)\.to_rgb\."
 
 
 @dataclass
@@ -43,6 +46,11 @@ def source_from(rules: Sequence[Rule]) -> Source:
         raise UserError(f"it has nothing that corresponds to {name}")
 
     return look_up
+
+
+def layer_number(block: str, position: str) -> int:
+    """Counted through the whole network, whose first block has only one layer."""
+    return max(2 * int(block) - 1 + int(position), 0)
 
 
 def mean_rules(config: GeneratorConfig, mean: Tensor) -> list[Rule]:

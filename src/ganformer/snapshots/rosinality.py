@@ -11,7 +11,17 @@ from torch import Tensor
 from ganformer.errors import require
 from ganformer.networks.config import DiscriminatorConfig, GeneratorConfig, MappingConfig
 from ganformer.snapshots.gan_control import PART_NAMES
-from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, matching_discriminator, source_from
+from ganformer.snapshots.renaming import (
+    AT_LAYER,
+    AT_RGB,
+    Rule,
+    Snapshot,
+    Source,
+    Tensors,
+    layer_number,
+    matching_discriminator,
+    source_from,
+)
 from ganformer.snapshots.settings import FILTER
 
 
@@ -84,11 +94,8 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig, stacks: list[st
     def dense(part: str | None, index: str | None, kind: str) -> Tensor:
         return tensors[f"{stacks[int(part or 0)]}.{config.mapping.layers if index is None else int(index) + 1}.{kind}"]
 
-    def number(block: str, position: str) -> int:
-        return max(2 * int(block) - 1 + int(position), 0)
-
     def layer(block: str, position: str) -> str:
-        return "conv1" if block == "0" else f"convs.{number(block, position) - 1}"
+        return "conv1" if block == "0" else f"convs.{layer_number(block, position) - 1}"
 
     def to_rgb(block: str) -> str:
         return "to_rgb1" if block == "0" else f"to_rgbs.{int(block) - 1}"
@@ -99,22 +106,21 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig, stacks: list[st
 
     def noise(block: str, position: str) -> Tensor:
         """The earliest files have none, and always drew it afresh."""
-        index, size = number(block, position), 4 << int(block)
+        index, size = layer_number(block, position), 4 << int(block)
         if f"noises.noise_{index}" in tensors:
             return tensors[f"noises.noise_{index}"][0, 0]
         return torch.randn(size, size, generator=torch.Generator().manual_seed(index))
 
-    at_layer, at_rgb = r"synthesis\.blocks\.(\d+)\.layers\.(\d)\.", r"synthesis\.blocks\.(\d+)\.to_rgb\."
     rules: list[Rule] = [
         ("w_mean", lambda: mean.view(1, -1)),
         (r"mapping\.(?:parts\.(\d+)\.)?global_stack\.(?:output|blocks\.(\d+)\.first)\.(\w+)", dense),
         (r"synthesis\.constant", lambda: tensors["input.input"][0]),
-        (at_layer + "constant_noise", noise),
-        (at_layer + "noise_strength", lambda *at: tensors[f"{layer(*at)}.noise.weight"][0]),
-        (at_layer + "bias", lambda *at: tensors[f"{layer(*at)}.activate.bias"]),
-        (at_layer + r"conv\.(.+)", lambda block, position, name: modulated(layer(block, position), name)),
-        (at_rgb + "bias", lambda block: tensors[f"{to_rgb(block)}.bias"].flatten()),
-        (at_rgb + r"rgb\.(.+)", lambda block, name: modulated(to_rgb(block), name)),
+        (AT_LAYER + "constant_noise", noise),
+        (AT_LAYER + "noise_strength", lambda *at: tensors[f"{layer(*at)}.noise.weight"][0]),
+        (AT_LAYER + "bias", lambda *at: tensors[f"{layer(*at)}.activate.bias"]),
+        (AT_LAYER + r"conv\.(.+)", lambda block, position, name: modulated(layer(block, position), name)),
+        (AT_RGB + "bias", lambda block: tensors[f"{to_rgb(block)}.bias"].flatten()),
+        (AT_RGB + r"rgb\.(.+)", lambda block, name: modulated(to_rgb(block), name)),
     ]
     return source_from(rules)
 

@@ -10,7 +10,17 @@ from ganformer.artifacts.unpickle import Array, TensorFlowNetwork
 from ganformer.errors import require
 from ganformer.networks.config import RESOLUTIONS, DiscriminatorConfig, GeneratorConfig, MappingConfig
 from ganformer.snapshots import classes
-from ganformer.snapshots.renaming import Rule, Snapshot, Source, Tensors, mean_rules, source_from
+from ganformer.snapshots.renaming import (
+    AT_LAYER,
+    AT_RGB,
+    Rule,
+    Snapshot,
+    Source,
+    Tensors,
+    layer_number,
+    mean_rules,
+    source_from,
+)
 from ganformer.snapshots.settings import FILTER, WHOLE_BATCH, Settings
 
 ATTENTION_PARTS = {
@@ -202,7 +212,6 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig) -> Source:
         rounds = range(config.attention.iterations)
         return torch.stack([tensors[f"{layer(*at)}/AttLayer_l2n/iter_{index}/st_weights"] for index in rounds])
 
-    at_layer, at_rgb = r"synthesis\.blocks\.(\d+)\.layers\.(\d)\.", r"synthesis\.blocks\.(\d+)\.to_rgb\."
     rules: list[Rule] = [
         ("embeddings", lambda: tensors["ltnt_emb/emb"]),
         *mean_rules(config, tensors["dlatent_avg"]),
@@ -212,17 +221,17 @@ def _generator_source(tensors: Tensors, config: GeneratorConfig) -> Source:
             lambda index, part, kind: tensors[f"mapping/AttLayer_{index}/{kind}_{ATTENTION_PARTS[part]}"],
         ),
         (r"synthesis\.constant", lambda: tensors["synthesis/4x4/Const/const"][0]),
-        (at_layer + "constant_noise", lambda b, i: tensors[f"synthesis/noise{max(2 * int(b) - 1 + int(i), 0)}"][0, 0]),
-        (at_layer + r"attention\.centroids", lambda *at: tensors[f"{layer(*at)}/AttLayer_l2n/toasgn_init"][0]),
-        (at_layer + r"attention\.centroid_weight", centroid_weight),
+        (AT_LAYER + "constant_noise", lambda b, i: tensors[f"synthesis/noise{layer_number(b, i)}"][0, 0]),
+        (AT_LAYER + r"attention\.centroids", lambda *at: tensors[f"{layer(*at)}/AttLayer_l2n/toasgn_init"][0]),
+        (AT_LAYER + r"attention\.centroid_weight", centroid_weight),
         (
-            at_layer + r"attention\.(.+)\.(\w+)",
+            AT_LAYER + r"attention\.(.+)\.(\w+)",
             lambda b, i, part, kind: tensors[f"{layer(b, i)}/AttLayer_l2n/{kind}_{ATTENTION_PARTS[part]}"],
         ),
-        (at_layer + r"(?:conv\.)?(.+)", lambda b, i, name: modulated(layer(b, i), name)),
+        (AT_LAYER + r"(?:conv\.)?(.+)", lambda b, i, name: modulated(layer(b, i), name)),
         (r"synthesis\.blocks\.(\d+)\.skip\.0\.weight", lambda b: tensors[f"{block(b)}/Skip/weight"]),
-        (at_rgb + r"conv\.(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB/extraLayer", name)),
-        (at_rgb + r"(?:rgb\.)?(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB", name)),
+        (AT_RGB + r"conv\.(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB/extraLayer", name)),
+        (AT_RGB + r"(?:rgb\.)?(.+)", lambda b, name: modulated(f"{block(b)}/ToRGB", name)),
     ]
     if config.classes:
         embedding = tensors.layer("mapping/LabelEmbed/")
