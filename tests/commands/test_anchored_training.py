@@ -115,6 +115,7 @@ def test_micro_batches_add_up_to_the_whole_batchs_gradient(fit, tmp_path, monkey
         assert (parts - whole).norm() < 0.05 * whole.norm()
 
 
+@pytest.mark.slow
 def test_two_ranks_share_the_encoding_and_agree(trained, photos, tmp_path):
     probe = {"class_path": "tests.commands.rank_probe.RankProbe", "init_args": {"folder": str(tmp_path)}}
     flags = ["--trainer.devices=2", "--trainer.callbacks", json.dumps([probe]), "--model.micro_batch=6"]

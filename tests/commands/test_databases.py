@@ -213,6 +213,7 @@ def test_text_in_a_report_stays_text(tmp_path):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_the_demo_ends_in_one_self_contained_page(tmp_path, quick_calibration):
     ganformer("demo", "--out", tmp_path, "--size", 0.01)
     sources = re.findall(r'(?:src|href)="(.{5})', (tmp_path / "report.html").read_text())

@@ -16,6 +16,7 @@ FIT = ["fit", "-c", "smoke", *CPU]
 REPOSITORY = str(Path(__file__).parents[2])
 
 
+@pytest.mark.slow
 def test_two_torchrun_nodes_agree_on_weights_differ_in_latents_and_count_each_image_once(tmp_path):
     run, probe = (
         tmp_path / "run",
