@@ -75,7 +75,7 @@ def _read(images: ImageSet | LabelledSet, index: int, unreadable: dict[int, str]
             item = images[index]
             sample = item if isinstance(item, dict) else {"images": item}
             if isinstance(images, ClassImages):
-                sample["labels"] = images.labels[index]
+                sample["labels"] = np.array(images.labels[index])
             return sample | {"indices": np.array(index)}
         except UnreadableImage as error:
             unreadable[index] = str(error)
