@@ -50,6 +50,13 @@ def test_the_identity_part_is_shared_and_no_other_unless_it_is_kept(generator):
     assert {name for name in layout.names if layout.take(w, name).std(0).max() < 1e-5} == {"identity", "age"}
 
 
+def test_only_the_other_part_is_truncated_further(generator):
+    options = {"identities": 1, "images": 3, "threshold": 1, "repel": 0} | UNCHECKED
+    usual, whole = (ganformer.synthesize(generator, other_truncation=own, **options).w[0] for own in (None, 1))
+    shares = torch.where(generator.config.layout.mask(["other"]), 0.6, 1)
+    torch.testing.assert_close(usual - generator.w_mean, shares * (whole - generator.w_mean))
+
+
 def test_without_parts_images_are_dispersed_and_spread_along_a_direction(tmp_path):
     toy = ganformer.load_generator("toy")
     direction = ganformer.fit_direction(toy, "smile", samples=128, faces=8, refine=0)

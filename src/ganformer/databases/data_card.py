@@ -103,7 +103,8 @@ def _draws(settings: dict[str, Any], selection: Selection) -> list[str]:
 
 
 def _flags(settings: dict[str, Any]) -> str:
-    plain = ("identities", "images", "spread", "seed", "truncation", "fmr", "threshold", "patience", "training_faces")
+    drawing = ("images", "spread", "other_truncation")
+    plain = ("identities", *drawing, "seed", "truncation", "fmr", "threshold", "patience", "training_faces")
     flags = {name: settings.get(name) for name in plain} | dict.fromkeys(settings["folders"][1:], "true")
     flags["repel"] = settings["repel"] or 0
     flags["balance"] = settings["balance"] and "CLASSIFIER"

@@ -120,7 +120,7 @@ class Database:
             missing[: stored.shape[0], : stored.shape[1]] = False
         if not missing.any():
             return
-        (folder / layout.MANIFEST).unlink(missing_ok=True)  # A database that is growing is unfinished.
+        layout.mark_unfinished(folder)
         latents = self.latents(rows)
         if stored is not None:
             latents[: stored.shape[0], : stored.shape[1]] = stored

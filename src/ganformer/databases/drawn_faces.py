@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ganformer.databases.faces import NEUTRAL, DatabaseFaces, Variation
 from ganformer.databases.identities import Identities
+from ganformer.latents.layout import OTHER
 from ganformer.latents.seeds import latents_for_seeds
 
 DRAWN: Variation = ("drawn", None)
@@ -24,11 +25,13 @@ class DrawnFaces(DatabaseFaces):
     Attributes:
         spread: How much of the latent is drawn anew: all of it at 1, and above that more widely than in training.
         kept: The coordinates [k, d] that are not.
+        other_truncation: A further truncation of the part named `other`, if there is one.
     """
 
     images: int
     spread: float
     kept: Tensor
+    other_truncation: float
 
     @property
     def variations(self) -> list[Variation]:
@@ -51,6 +54,13 @@ class DrawnFaces(DatabaseFaces):
             values = self.values_of(self.settings[setting], key) if self.settings else {}
             rows.append((DRAWN, values | dict(zip(self._position_names, positions, strict=True))))
         return rows
+
+    def mapped(self, z: Tensor, identities: Identities) -> Tensor:
+        w = super().mapped(z, identities)
+        if self.other_truncation == 1:
+            return w
+        plainer = self.generator.truncate(w, self.other_truncation, self.labels(identities))
+        return self.generator.config.layout.swap(w, plainer, [OTHER])
 
     def latents(self, identities: Identities) -> Tensor:
         """Candidates have only their first face."""

@@ -86,7 +86,10 @@ class DatabaseFaces:
         return seed_classes(self.generator, self._seeds(identities))
 
     def neutralised(self, z: Tensor, identities: Identities) -> Tensor:
-        return neutralise(self.generator.map(z, self.truncation, self.labels(identities)), self.directions)
+        return neutralise(self.mapped(z, identities), self.directions)
+
+    def mapped(self, z: Tensor, identities: Identities) -> Tensor:
+        return self.generator.map(z, self.truncation, self.labels(identities))
 
     def latents(self, identities: Identities) -> Tensor:
         """[identities, variations, k, d]."""

@@ -1,5 +1,6 @@
 """The tests that every image of a database must pass, and their limits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -41,26 +42,29 @@ class Inspector:
             "faces_only": self.is_face is not None,
         }
 
-    def inspect(self, w: Tensor, limits: dict[str, Any], firsts: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def inspect(
+        self, w: Tensor, limits: dict[str, Any], firsts: Tensor | None = None, also: Sequence[Reader] = ()
+    ) -> tuple[Tensor, ...]:
         """Of [n, images, k, d]: the embedding of each row's first face, and whether the row has each of the FAULTS.
 
-        `firsts` gives those embeddings, if the first faces are not among the images.
+        Args:
+            firsts: Those embeddings, if the first faces are not among the images.
+            also: More readers of the same images, whose results follow.
         """
-        readers: list[Reader] = [self.recogniser]
-        if self.is_face and limits.get("faces_only"):
-            readers.append(self.is_face)
-        embeddings, *found = (part.cpu() for part in judge_latents(self.faces.generator, w.flatten(0, 1), readers))
+        face_tests = [self.is_face] if self.is_face and limits.get("faces_only") else []
+        results = judge_latents(self.faces.generator, w.flatten(0, 1), [self.recogniser, *face_tests, *also])
+        embeddings, *rest = (part.cpu() for part in results)
         rows = embeddings.unflatten(0, w.shape[:2])
         others = rows[:, 1:] if firsts is None else rows
         firsts = rows[:, 0] if firsts is None else firsts
         faults = {name: torch.zeros(len(w), 1, dtype=torch.bool) for name in FAULTS}
-        if found:
-            faults["faceless"] = found[0] == 0
+        if face_tests:
+            faults["faceless"] = rest.pop(0) == 0
         if limits.get("match_threshold") is not None:
             faults["mismatched"] = (others * firsts[:, None]).sum(2) <= limits["match_threshold"]
         if self.real is not None:
             faults["too_real"] = nearest(embeddings, self.real.embeddings)[0] > limits["leak_threshold"]
-        return firsts, torch.stack([images.view(len(w), -1).any(1) for images in faults.values()], dim=1)
+        return firsts, torch.stack([images.view(len(w), -1).any(1) for images in faults.values()], dim=1), *rest
 
     def embeddings(self, count: int) -> Tensor:
         """Of the first candidates' first faces."""

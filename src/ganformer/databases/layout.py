@@ -3,9 +3,14 @@
 import itertools
 import random
 from collections.abc import Iterator
+from pathlib import Path
 
 MANIFEST = "manifest.csv"  # Written last, so a database without one is unfinished.
 MAX_FOLDS, PAIRS_PER_FOLD = 10, 300
+
+
+def mark_unfinished(folder: Path) -> None:
+    (folder / MANIFEST).unlink(missing_ok=True)
 
 
 def identity_name(identity: int) -> str:

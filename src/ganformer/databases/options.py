@@ -26,6 +26,8 @@ class DatabaseOptions:
         spread: How far drawn images differ. At 1, all but the identity part is drawn anew, which is the default if
             there is such a part; otherwise it is 0.3.
         keep: Parts of the latent that an identity's drawn images share, beside its identity part.
+        other_truncation: For drawn images, a further truncation of the part named other, whose extremes of light
+            and colour hide who a face is. By default 0.6, if there is an identity part too.
         repel: At most this many pushes move a candidate away from faces that it is too like. By default 10 if images
             are drawn and the recogniser has gradients, and otherwise 0.
         balance: A classifier, whose groups get equal numbers of identities.
@@ -36,7 +38,7 @@ class DatabaseOptions:
         neutral: The values of each identity's first image, such as smile=0 and yaw=0, which its variations start from.
         controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
         extrapolate: Allow values that training never saw.
-        identity: The recogniser; by default toy for toy faces, and otherwise arcface.
+        identity: The recogniser; by default toy for toy faces, and otherwise edgeface.
         fmr: Two identities must not match at this false match rate, measured on the training set if that is large
             enough, or else on generated faces. A lower rate is more lenient, and leaves room for more identities.
         threshold: The cosine above which two faces are one person, instead of a rate.
@@ -56,6 +58,7 @@ class DatabaseOptions:
     images: int | None = None
     spread: float | None = None
     keep: Sequence[str] = ()
+    other_truncation: float | None = None
     repel: int | None = None
     balance: PredictorChoice | None = None
     scales: str | Sequence[float] = "0.5,1"
@@ -91,7 +94,9 @@ class DatabaseOptions:
     def _check_images(self) -> None:
         if self.images is None:
             require(self.spread is None and not self.keep, "`spread=` and `keep=` are for drawn images; set `images=`")
+            require(self.other_truncation is None, "`other_truncation=` is for drawn images; set `images=`")
             return
+        require(0 <= (self.other_truncation or 0) <= 2, "other_truncation must be from 0 to 2")
         require(1 <= self.images <= MAX_IMAGES_EACH, f"images must be from 1 to {MAX_IMAGES_EACH}")
         require(self.identities * self.images <= MAX_IMAGES, f"a database holds at most {MAX_IMAGES:,} images")
         require(self.spread is None or 0 <= self.spread <= MAX_SPREAD, f"spread must be from 0 to {MAX_SPREAD}")

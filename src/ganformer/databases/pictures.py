@@ -44,7 +44,9 @@ class Pictures:
         return folders
 
     def write(self, latents: Tensor, names: Sequence[str], out: Path) -> None:
+        """A face that has all of its files already is passed over."""
         size = default_batch_size(self.generator)
+        missing = [row for row, name in enumerate(names) if not all((out / f / name).exists() for f in self.folders)]
 
         def save(names: Sequence[str], kinds: list[Sequence]) -> None:
             for folder, pictures in zip(self.folders, kinds, strict=True):
@@ -52,8 +54,8 @@ class Pictures:
                     save_png(picture, out / folder / name)
 
         with background_writes() as submit:
-            for batch, w in zip(in_batches(names, size), latents.split(size), strict=True):
-                submit(save, batch, self._drawn(w))
+            for rows in in_batches(missing, size):
+                submit(save, [names[row] for row in rows], self._drawn(latents[list(rows)]))
 
     @torch.no_grad()
     def _drawn(self, w: Tensor) -> list[Sequence]:

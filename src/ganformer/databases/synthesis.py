@@ -21,13 +21,13 @@ from ganformer.databases.identities import Identities
 from ganformer.databases.inspection import Inspector
 from ganformer.databases.options import DatabaseOptions
 from ganformer.databases.pictures import Pictures
-from ganformer.databases.redrawing import draw_images
+from ganformer.databases.redrawing import Drawing
 from ganformer.databases.repulsion import Repulsion
 from ganformer.databases.selection import FAULTS, Selection, load_selection
 from ganformer.databases.training_set import training_images
 from ganformer.directions.fitting import DirectionChoice, directions_for
 from ganformer.errors import require
-from ganformer.latents.layout import IDENTITY
+from ganformer.latents.layout import IDENTITY, OTHER
 from ganformer.latents.seeds import parse_scales
 from ganformer.latents.settings import Setting
 from ganformer.networks.generator import Generator
@@ -45,6 +45,7 @@ from ganformer.segmentation.segment import FittedSegmenter
 SAVE_SECONDS = 20
 USUAL_PUSHES = 10
 SPREAD_WITHOUT_PARTS = 0.3
+USUAL_OTHER_TRUNCATION = 0.6
 MOST_REPEATED = 0.05
 
 
@@ -97,7 +98,7 @@ def synthesize(
         inspector = Inspector(faces, recogniser, is_face, real)
         start: Any = _start(own_folder, inspector, options, pushed=repulsion is not None) if ranks.first else None
         selection, limits = ranks.from_first(start)
-        _select(selection, Chooser(inspector, limits, repulsion, classifier, ranks), options, own_folder)
+        _select(selection, Chooser(inspector, limits, repulsion, classifier, ranks), options, folder)
         database = Database(settings, faces, pictures, selection, limits, real, recogniser.record)
         if folder:
             database.write(folder, ranks)
@@ -119,11 +120,12 @@ def _start(
 
 
 def _select(selection: Selection, chooser: Chooser, options: DatabaseOptions, folder: Path | None) -> None:
+    ranks = chooser.ranks
     saved_at = time.monotonic()
 
     def save_now_and_then() -> None:
         nonlocal saved_at
-        if folder and time.monotonic() - saved_at > SAVE_SECONDS:
+        if folder and ranks.first and time.monotonic() - saved_at > SAVE_SECONDS:
             selection.save(folder, chooser.limits)
             saved_at = time.monotonic()
 
@@ -131,8 +133,8 @@ def _select(selection: Selection, chooser: Chooser, options: DatabaseOptions, fo
     chooser.choose(selection, options.patience, save_now_and_then)
     if options.images is not None:
         selection.make_room_for_images(options.images)
-        draw_images(selection, chooser.inspector, chooser.limits, chooser.ranks, save_now_and_then)
-    if folder:
+        Drawing(selection, chooser.inspector, chooser.limits, folder).fill(ranks, save_now_and_then)
+    if folder and ranks.first:
         selection.save(folder, chooser.limits)
 
 
@@ -188,7 +190,11 @@ def _faces(
     usual_spread = 1.0 if IDENTITY in parts else SPREAD_WITHOUT_PARTS
     spread = usual_spread if options.spread is None else options.spread
     require(spread < 1 or IDENTITY in parts, "this generator has no identity part, so `spread=` must be under 1")
-    return DrawnFaces(**vars(faces), images=options.images, spread=spread, kept=kept)
+    other_truncation = options.other_truncation
+    if other_truncation is None:
+        other_truncation = USUAL_OTHER_TRUNCATION if {IDENTITY, OTHER} <= parts.keys() else 1
+    require(other_truncation == 1 or OTHER in parts, "`other_truncation=` needs a generator with a part named other")
+    return DrawnFaces(**vars(faces), images=options.images, spread=spread, kept=kept, other_truncation=other_truncation)
 
 
 def _pictures(generator: Generator, options: DatabaseOptions, toy: str | None) -> Pictures:
@@ -236,5 +242,6 @@ def _settings(faces: DatabaseFaces, pictures: Pictures, options: DatabaseOptions
         "controls": faces.controller.record([faces.reference, *faces.settings])["controls"],
     }
     if isinstance(faces, DrawnFaces):
-        return settings | {"spread": faces.spread, "keep": sorted({*options.keep}), "scales": faces.scales}
+        drawing = {"spread": faces.spread, "other_truncation": faces.other_truncation, "keep": sorted({*options.keep})}
+        return settings | drawing | {"scales": faces.scales}
     return settings | {"variations": faces.variations}

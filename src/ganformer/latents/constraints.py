@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from ganformer.latents.gaussian import Gaussian
-from ganformer.latents.layout import IDENTITY, Layout
+from ganformer.latents.layout import IDENTITY, OTHER, Layout
 
-FREE_PARTS = (IDENTITY, "other")
+FREE_PARTS = (IDENTITY, OTHER)
 KEPT_VARIANCE = 0.5
 
 

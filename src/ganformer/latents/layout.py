@@ -11,6 +11,7 @@ from ganformer.errors import require
 
 Pairing = Literal["dense", "paper"]
 IDENTITY = "identity"
+OTHER = "other"
 
 
 def runs(lengths: Iterable[int]) -> list[slice]:

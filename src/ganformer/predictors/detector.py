@@ -57,13 +57,14 @@ class YuNet(Predictor):
         self.file = self.record.hub_file(weights)
         with self.record.loading():
             self.network.load_state_dict(read_torch_file(self.file))
-        self.eval().requires_grad_(False)
+        self.eval().requires_grad_(False).to(memory_format=torch.channels_last)
 
     def candidates(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Scores [B, N] and points [B, N, 7, 2]: two corners of a box, then the landmarks, as shares of the image."""
         from kornia.models.yunet.processors import decode
 
-        found = self.network((images.flip(1) + 1) * 127.5)
+        pixels = (images.flip(1) + 1) * 127.5
+        found = self.network(pixels.contiguous(memory_format=torch.channels_last))
         anchors = _anchors(*images.shape[2:], images.device, images.dtype)
         points = decode(found["loc"].flatten(0, 1), anchors.repeat(len(images), 1), VARIANCES)
         return (found["conf"][..., 1] * found["iou"][..., 0].clamp(0, 1)).sqrt(), points.view(len(images), -1, 7, 2)
