@@ -13,7 +13,7 @@ from ganformer import load_predictor
 from ganformer.imaging.pixels import from_arrays
 from ganformer.imaging.toy_attributes import ToyFace
 from ganformer.imaging.toy_faces import render
-from ganformer.losses.supervised import arcface_loss
+from ganformer.losses.supervised import SPREAD, arcface_loss, crowding_loss
 from tests.support import CPU, checkpoint_of, ganformer
 
 
@@ -26,6 +26,13 @@ def test_the_margin_loss_follows_its_formula(seed, margin):
     weights = [math.exp(8 * math.cos(angle)) for angle in angles]
     loss = arcface_loss(F.normalize(face[None]), torch.stack(centres), torch.tensor([2]), margin, 8)
     assert float(loss) == pytest.approx(-math.log(weights[2] / sum(weights)))
+
+
+@pytest.mark.parametrize("dimensions", [8, 64])
+def test_crowding_counts_the_dimensions_in_use(dimensions):
+    people = F.normalize(torch.randn(300, dimensions, generator=torch.Generator().manual_seed(0)))
+    loss = crowding_loss(F.pad(people, (0, 128 - dimensions)).repeat(2, 1), torch.arange(300).repeat(2))
+    assert SPREAD / (float(loss) + 1) == pytest.approx(dimensions, rel=0.05)
 
 
 def test_a_recogniser_learns_its_people_resumes_exactly_and_exports_no_centre(tmp_path):

@@ -1,7 +1,7 @@
 # A small face recogniser from random weights, with ArcFace's loss. Set data.path to a database, or any folder of identities.
 task: recogniser
-kimg: 300
-model: {backbone: resnet18d, pretrained: false, widths: [32, 64, 160, 160], lr: 0.004, max_zoom: 1.05, movement: 0.35}
+kimg: 250
+model: {backbone: resnet18d, pretrained: false, widths: [32, 64, 192, 192], lr: 0.004, max_zoom: 1.05, movement: 0.35}
 data: {kind: embedder, resolution: 64, batch_size: 64, held_out: 0.02}
 log: {every_kimg: 10}
 held_out: {every_kimg: 50}

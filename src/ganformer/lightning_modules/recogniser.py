@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ganformer.errors import require, require_positive
 from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.predictor import PredictorTraining
-from ganformer.losses.supervised import arcface_loss, identity_loss
+from ganformer.losses.supervised import arcface_loss, crowding_loss, identity_loss
 from ganformer.networks.predictor import PredictorConfig
 
 
@@ -22,22 +22,26 @@ class Recogniser(PredictorTraining):
     Args:
         margin: ArcFace's angle at the end, in radians.
         scale: What cosines are multiplied by to give logits.
+        crowding_weight: The weight at the end of a loss that spreads people over more of the embedding's dimensions.
     """
 
     centres: nn.Parameter
 
-    def __init__(self, margin: float = 0.3, scale: float = 24, **kwargs: Any) -> None:
+    def __init__(self, margin: float = 0.3, scale: float = 24, crowding_weight: float = 10, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         require(0 <= margin <= 1, "margin must be from 0 to 1 radian")
         require_positive(scale=scale)
+        require(crowding_weight >= 0, "crowding_weight must not be negative")
         self.margin = margin
         self.scale = scale
+        self.crowding_weight = crowding_weight
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"margin": self.margin, "scale": self.scale}
+        own = {"margin": self.margin, "scale": self.scale, "crowding_weight": self.crowding_weight}
+        return super().settings() | own
 
     def network_config(self, data: Any) -> PredictorConfig:
-        return replace(super().network_config(data), dense_head=True)
+        return replace(super().network_config(data), dense_head=True, with_mirror=True)
 
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
@@ -55,4 +59,5 @@ class Recogniser(PredictorTraining):
         progress = min(self.kimg / self.total_kimg, 1)
         with torch.autocast(self.device.type, enabled=False):
             by_centres = arcface_loss(embeddings, self.centres, identities, progress * self.margin, self.scale)
-            return identity_loss(embeddings, identities) + progress * by_centres
+            crowding = self.crowding_weight * crowding_loss(embeddings, identities)
+            return identity_loss(embeddings, identities) + progress * (by_centres + crowding)

@@ -7,6 +7,7 @@ from torch.nn import functional as F
 from ganformer.imaging.parse_labels import IGNORED
 
 TEMPERATURE = 0.1
+SPREAD = 32
 
 
 def mask_loss(logits: Tensor, labels: Tensor) -> Tensor:
@@ -26,6 +27,18 @@ def identity_loss(embeddings: Tensor, identities: Tensor) -> Tensor:
     logits = (embeddings @ embeddings.T / TEMPERATURE).float().masked_fill(itself, -1e4)
     mates = (identities[:, None] == identities) & ~itself
     return F.cross_entropy(logits, mates / mates.sum(1, keepdim=True))
+
+
+def crowding_loss(embeddings: Tensor, identities: Tensor) -> Tensor:
+    """Spreads unit embeddings over more dimensions: strangers' mean squared cosine is 1 / the number in use.
+
+    After HaoChen et al.'s spectral loss (2021). The contrastive loss alone is content with a few dozen.
+    """
+    cosines = embeddings @ embeddings.T
+    same = identities[:, None] == identities
+    mates = same & ~torch.eye(len(embeddings), dtype=torch.bool, device=embeddings.device)
+    crowding = (cosines.square() * ~same).sum() / (~same).sum().clamp_min(1)
+    return SPREAD * crowding - (cosines * mates).sum() / mates.sum().clamp_min(1)
 
 
 def arcface_loss(embeddings: Tensor, centres: Tensor, identities: Tensor, margin: float, scale: float) -> Tensor:

@@ -25,6 +25,7 @@ class PredictorConfig:
         widths: For a ResNet trained from scratch, the channels of its four stages.
         embedding_size: For an embedder, the length of its vectors.
         dense_head: Whether the backbone ends at a stride of 16, in a `DenseHead`.
+        with_mirror: Whether, except in training, an embedder averages a face with its mirror image.
     """
 
     kind: Kind
@@ -34,6 +35,7 @@ class PredictorConfig:
     widths: list[int] | None = None
     embedding_size: int = EMBEDDING_SIZE
     dense_head: bool = False
+    with_mirror: bool = False
 
 
 def _conv(in_channels: int, out_channels: int, kernel: int) -> nn.Sequential:
@@ -122,6 +124,11 @@ class PredictorNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor) -> Tensor:
+        if self.config.with_mirror and not self.training:
+            return F.normalize(self._read(images) + self._read(images.flip(3)))
+        return self._read(images)
+
+    def _read(self, images: Tensor) -> Tensor:
         x = resize(images, self.config.resolution) * self.pixel_scale + self.pixel_shift
         x = x.contiguous(memory_format=torch.channels_last)
         result = self.head(self.backbone(x), x).float()
