@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint pytest slow gpu
+.PHONY: demo test lint pytest slow browser gpu
 
 demo: .venv/installed
 	$(BIN)/ganformer demo --out runs/demo
@@ -19,10 +19,15 @@ lint: .venv/installed
 	$(BIN)/mypy
 
 pytest: .venv/installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "not slow and not browser"
 
 slow: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m slow
+
+# Needs Chromium on the PATH.
+browser: .venv/installed
+	$(BIN)/pip install playwright
+	$(BIN)/pytest tests/studio/test_page.py
 
 # Installs nothing, so it runs without a network. GANFORMER and STYLEGAN2 are the official programs' folders, if you have them.
 GPU_BENCHMARK = $(PYTHON) benchmarks/speed.py --device cuda --resolution 256 --channels 512 --batch 32 --cycles 1 --rounds 1

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ganformer.artifacts.checkpoints import run_checkpoints as run_checkpoints
     from ganformer.auditing.job import AuditOptions as AuditOptions
     from ganformer.auditing.job import audit as audit
     from ganformer.control.controller import load_controller as load_controller
@@ -11,12 +12,15 @@ if TYPE_CHECKING:
     from ganformer.databases.synthesis import synthesize as synthesize
     from ganformer.directions.fitting import DirectionOptions as DirectionOptions
     from ganformer.directions.fitting import fit_direction as fit_direction
+    from ganformer.editing.editor import Changes as Changes
+    from ganformer.editing.editor import Editor as Editor
     from ganformer.imaging.pixels import to_pil as to_pil
     from ganformer.packing.job import PackOptions as PackOptions
     from ganformer.packing.job import pack as pack
     from ganformer.predictors.base import Predictor as Predictor
     from ganformer.predictors.roles import load_predictor as load_predictor
     from ganformer.predictors.weights import WeightsRecord as WeightsRecord
+    from ganformer.progress import watch_progress as watch_progress
     from ganformer.projection.framing import align as align
     from ganformer.projection.job import ProjectionOptions as ProjectionOptions
     from ganformer.projection.job import project as project
@@ -32,8 +36,10 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "AuditOptions": "ganformer.auditing.job",
+    "Changes": "ganformer.editing.editor",
     "DatabaseOptions": "ganformer.databases.options",
     "DirectionOptions": "ganformer.directions.fitting",
+    "Editor": "ganformer.editing.editor",
     "Method": "ganformer.projection.projector",
     "PackOptions": "ganformer.packing.job",
     "Predictor": "ganformer.predictors.base",
@@ -53,9 +59,11 @@ _HOMES = {
     "pack": "ganformer.packing.job",
     "project": "ganformer.projection.job",
     "quality": "ganformer.scoring.scores",
+    "run_checkpoints": "ganformer.artifacts.checkpoints",
     "synthesize": "ganformer.databases.synthesis",
     "to_pil": "ganformer.imaging.pixels",
     "verify": "ganformer.verification.verifying",
+    "watch_progress": "ganformer.progress",
 }
 __all__ = list(_HOMES)
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "import": ("import_snapshot:import_snapshot", "convert an official GANformer, StyleGAN2 or GAN-Control model"),
     "export": ("export:export", "shrink a checkpoint for sharing, or write safetensors or ONNX"),
     "generate": ("generate:generate", "make images, grids, interpolations and mixing sheets"),
+    "studio": ("studio:studio", "see a model's faces in the browser, and move its sliders"),
     "attention": ("attention:attention", "draw the attention, and correlate it with parts of the face"),
     "segment": ("segment:segment", "fit a segmenter, so that generated faces come with masks"),
     "project": ("project:project", "find the latents of real photos"),

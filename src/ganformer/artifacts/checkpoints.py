@@ -21,6 +21,12 @@ def find_checkpoint(name: str | Path) -> Path:
     return path / LAST_CHECKPOINT if path.is_dir() else path
 
 
+def run_checkpoints(name: str | Path) -> list[Path]:
+    """All those of the run that a folder or checkpoint belongs to: the numbered ones in order, the best, the last."""
+    folder = find_checkpoint(name).parent
+    return sorted(folder.glob("*.ckpt")) if folder.name == LAST_CHECKPOINT.parent.name else []
+
+
 def companion(checkpoint: str | Path, kind: str, generator_hash: str, writing: bool = False) -> Path:
     """Where something fitted to a generator lies: beside it and under its hash, as training on makes a new one."""
     path = find_checkpoint(checkpoint)

@@ -1,5 +1,7 @@
 """Numbers, pictures and tables, sent against kimg to every logger of the trainer that takes them."""
 
+import io
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from PIL import Image
 from pytorch_lightning import Trainer
 from pytorch_lightning.loggers import CSVLogger, Logger, TensorBoardLogger, WandbLogger
 
+from ganformer.artifacts.atomic import atomic_file
 from ganformer.artifacts.tables import write_table
 from ganformer.callbacks.run_folder import RunFolder
 from ganformer.figures.sheets import save_png
@@ -36,6 +39,26 @@ def log_image(trainer: Trainer, kimg: float, name: str, image: Image.Image) -> N
             save_png(image, _file(logger, kimg, name, "png"))
 
 
+def logged_images(trainer: Trainer, name: str) -> dict[float, Path]:
+    """By kimg, the files that `log_image` has written."""
+    folders = [_folder(logger, name) for logger in _own_loggers(trainer) if isinstance(logger, RunFolder | CSVLogger)]
+    paths = (path for folder in folders for path in folder.glob("*kimg.png"))
+    return {float(match[1]): path for path in paths if (match := re.fullmatch(r"([0-9]+\.[0-9]+)kimg", path.stem))}
+
+
+def log_gif(trainer: Trainer, kimg: float, group: str, name: str, gif: bytes) -> None:
+    """Only for generated faces. On disk, it replaces the one before."""
+    for logger in _own_loggers(trainer):
+        if isinstance(logger, WandbLogger):
+            import wandb
+
+            video = wandb.Video(io.BytesIO(gif), format="gif")
+            logger.log_metrics({"kimg": kimg, name: video}, trainer.global_step)  # type: ignore[dict-item]
+        elif isinstance(logger, RunFolder | CSVLogger | TensorBoardLogger):
+            with atomic_file(_folder(logger, group) / f"{name}.gif") as file:
+                file.write(gif)
+
+
 def log_table(trainer: Trainer, kimg: float, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     for logger in _own_loggers(trainer):
         if isinstance(logger, WandbLogger):
@@ -51,5 +74,9 @@ def _own_loggers(trainer: Trainer) -> list[Logger]:
     return trainer.loggers if trainer.is_global_zero else []
 
 
+def _folder(logger: Logger, name: str) -> Path:
+    return Path(str(logger.log_dir), name)
+
+
 def _file(logger: Logger, kimg: float, name: str, suffix: str) -> Path:
-    return Path(str(logger.log_dir), name, f"{kimg:010.3f}kimg.{suffix}")
+    return _folder(logger, name) / f"{kimg:010.3f}kimg.{suffix}"

@@ -5,8 +5,9 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,11 +15,13 @@ from ganformer.artifacts.atomic import safe_name
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import read_table, write_table
 from ganformer.artifacts.tensor_files import weights_hash
-from ganformer.control.controller import controller_for
 from ganformer.directions.fitting import directions_for
+from ganformer.editing.editor import Changes, Editor
 from ganformer.errors import require
-from ganformer.figures.sheets import WIDE_TILE, save_png, titled_grid
-from ganformer.latents.directions import neutralise
+from ganformer.figures.animations import Animation, save_animation, there_and_back
+from ganformer.figures.sheets import WIDE_TILE, grid, save_png, titled_grid
+from ganformer.latents.directions import Direction, neutralise
+from ganformer.latents.layout import runs
 from ganformer.latents.seeds import parse_numbers, parse_scales
 from ganformer.networks.generator import Generator
 from ganformer.progress import progress_bar
@@ -26,9 +29,16 @@ from ganformer.projection.job import project
 from ganformer.projection.projector import Space
 from ganformer.projection.results import Projections, load_projections
 from ganformer.sampling.loading import load_generator
-from ganformer.sampling.rendering import map_seeds, render
+from ganformer.sampling.rendering import map_seeds
 
 Face = tuple[str, Tensor, Any]  # A name, a latent [1, ...] and the noise maps that go with it.
+
+
+class Sweep(NamedTuple):
+    """The edits of one face along one direction, or through the values that are set: each a title and a latent."""
+
+    name: str
+    edits: list[tuple[str, Tensor]]
 
 
 def edit(
@@ -47,6 +57,9 @@ def edit(
     controls: Path | None = None,
     extrapolate: bool = False,
     space: Space | None = None,
+    changes: Changes,
+    segmenter: Path | None = None,
+    animation: Animation | None = None,
     device: str = "auto",
 ) -> None:
     """Set faces' attributes or move them along directions, and write each result and a strip of them.
@@ -60,20 +73,28 @@ def edit(
         seeds: The faces to edit, such as 0-7, which is the default.
         projections: Or a folder from `ganformer project`.
         photos: Or a folder, zip or photo, which is first projected with the default settings.
-        scales: Positions on the direction: 0 is neutral, and 1 is the full attribute.
+        scales: Positions on the direction: 0 is neutral, and 1 is the full attribute. 0:1:9 is nine even steps.
         relative: Take the scales as moves from where each face is, instead.
         variation: For an SVD direction, add this much of its singular components, drawn anew for each face.
         truncation: For seeds: below 1, faces are more typical.
         controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
         extrapolate: Allow values that training never saw.
         space: For photos: where to project them, as for `project`; by default parts for a controlled model, else w.
+        segmenter: For --overlay masks: the folder from `ganformer segment`, if it is not beside the checkpoint.
+        animation: Also write each direction's scales, and the values of --set, as a moving picture.
         device: auto, cpu, cuda or cuda:N.
     """
     require(
         sum(source is not None for source in (seeds, projections, photos)) <= 1,
         "give only one of --seeds, --projections and --photos",
     )
-    require(direction or set, "give --set, values for a controlled model, or --direction")
+    source = photos or projections
+    changed = changes.mix is not None or bool(changes.move)
+    require(
+        direction or set or changed or changes.overlay or source,
+        "give --set, values for a controlled model, or --direction",
+    )
+    require(direction or set or not animation, "an animation runs along `direction=`, or through the values of `set=`")
     generator = load_generator(ckpt_path, device)
     amounts = parse_scales(scales)
     numbers = parse_numbers(seeds or "0-7")
@@ -88,10 +109,11 @@ def edit(
         "directions": [weights_hash({"step": one.step}) for one in directions],
         "scales": amounts,
     }
-    source = photos or projections
-    controller = controller_for(generator, controls, extrapolate)
+    editor = Editor(generator, controls, segmenter, extrapolate)
+    controller = editor.controller
     controller.takes_photos = bool(source)
     chosen = controller.parse(set)
+    settings |= editor.record(changes)
     settings |= controller.record(chosen) | {
         "relative": relative,
         "variation": variation,
@@ -115,16 +137,18 @@ def edit(
         for name, w, noise in faces:
             tag = int(hashlib.sha256(ascii(name).encode()).hexdigest()[:8], 16)
             folder = Path(f"{safe_name(name)}-{tag:08x}" if source else name)
-            latents, titles = [w], ["original"]
-            for one in directions:
-                draws = torch.randn(len(one.variations), 1, 1, generator=torch.Generator().manual_seed(tag))
-                extra = (variation * draws * one.variations).sum(0).to(w)
-                start = w if relative else neutralise(w, [one])
-                latents += [one.move(start, amount) + amount * extra for amount in amounts]
-                titles += [f"{one.attribute} {amount:g}" for amount in amounts]
-            latents += [controller.apply(w, one, [name]) for one in chosen]
-            titles += [one.title for one in chosen]
-            images = render(generator, torch.cat(latents), noise=noise or "constant")
+            start = editor.change(w, changes, truncation)
+            sweeps = [_along(one, start, amounts, relative, variation, tag) for one in directions]
+            if chosen:
+                sweeps.append(Sweep("set", [(one.title, controller.apply(start, one, [name])) for one in chosen]))
+            edits = [("original", w)]
+            if changed and not sweeps:
+                edits.append(("changed", start))
+            edits += [one for sweep in sweeps for one in sweep.edits]
+            titles = [title for title, _ in edits]
+            images = np.concatenate([editor.draw(one, changes.overlay, noise or "constant") for _, one in edits])
+            if animation:
+                _animate(sweeps, images[1:], out / folder, animation)
             for number, title, image in zip(itertools.count(), titles, images):
                 rows.append((name, title, (folder / f"{number:02d}-{safe_name(_spelled(title))}.png").as_posix()))
                 save_png(image, out / rows[-1][2])
@@ -137,6 +161,21 @@ def edit(
         )
         write_table(manifest, ("face", "edit", "file"), [*map(list, earlier), *rows])
     print(f"{len(rows):,} images in {out}")
+
+
+def _along(direction: Direction, w: Tensor, amounts: list[float], relative: bool, variation: float, seed: int) -> Sweep:
+    draws = torch.randn(len(direction.variations), 1, 1, generator=torch.Generator().manual_seed(seed))
+    extra = (variation * draws * direction.variations).sum(0).to(w)
+    start = w if relative else neutralise(w, [direction])
+    name = direction.attribute
+    return Sweep(name, [(f"{name} {amount:g}", direction.move(start, amount) + amount * extra) for amount in amounts])
+
+
+def _animate(sweeps: list[Sweep], images: np.ndarray, folder: Path, kind: Animation) -> None:
+    """`images` has those of all the sweeps, in order."""
+    for number, (sweep, own) in enumerate(zip(sweeps, runs(len(one.edits) for one in sweeps), strict=True), start=1):
+        frames = there_and_back([grid(face[None]) for face in images[own]])
+        save_animation(frames, folder / f"sweep{number}-{safe_name(sweep.name)}.{kind}")
 
 
 def _spelled(title: str) -> str:

@@ -11,8 +11,8 @@ FACES = {
     "ganformer prepared images": r"images/.*",
     "ganformer database": r"images/.*",
     "ganformer packed database": r".*",
-    "ganformer generated images": r"(?!(grid|interpolation|style_mixing|component_mixing)-[0-9a-f]{6}\.png).*",
-    "ganformer edits": r"(?!.*/strip\.png).*",
+    "ganformer generated images": r"(?!(grid|interpolation|sweep|style_mixing|component_mixing)-[0-9a-f]{6}\.).*",
+    "ganformer edits": r"(?!.*/(strip\.png|sweep[0-9]+-)).*",
     "ganformer run": rf"(?!({'|'.join(RUN_PICTURES)}|wandb)/).*",  # It may be a folder that holds photos too.
 }
 
@@ -30,7 +30,9 @@ def _is_face(path: PurePosixPath, records: Mapping[PurePosixPath, Mapping[str, A
         return True
     kind = str(records[folder].get("format"))
     holds_masks = kind == "ganformer generated images" and "segmenter" in records[folder]
-    return kind in FACES and not holds_masks and bool(re.fullmatch(FACES[kind], path.relative_to(folder).as_posix()))
+    if kind not in FACES or holds_masks or records[folder].get("overlay"):
+        return False
+    return bool(re.fullmatch(FACES[kind], path.relative_to(folder).as_posix()))
 
 
 def _is_mask(path: PurePosixPath, folders: set[str]) -> bool:

@@ -1,6 +1,7 @@
 """Photos that a Python program hands over, served as those of a folder are."""
 
 import hashlib
+import io
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ from PIL import Image
 from torch import Tensor
 
 from ganformer.data.collection import ImageCollection
-from ganformer.errors import require
-from ganformer.imaging.decoding import upright
+from ganformer.errors import UserError, require
+from ganformer.imaging.decoding import UnreadableImage, decode, upright
 from ganformer.imaging.pixels import to_pil
 
-Photos = str | Path | Image.Image | Tensor | np.ndarray | Sequence[Any] | Mapping[str, Any]
+Photos = str | Path | bytes | Image.Image | Tensor | np.ndarray | Sequence[Any] | Mapping[str, Any]
 
 
 class MemoryCollection(ImageCollection):
@@ -45,7 +46,7 @@ def open_photos(photos: Photos | ImageCollection) -> ImageCollection:
         return ImageCollection(photos)
     if isinstance(photos, Mapping):
         return MemoryCollection(photos)
-    one = isinstance(photos, Image.Image) or (isinstance(photos, Tensor | np.ndarray) and photos.ndim == 3)
+    one = isinstance(photos, Image.Image | bytes) or (isinstance(photos, Tensor | np.ndarray) and photos.ndim == 3)
     listed: Any = [photos] if one else photos
     names = [str(photo) if isinstance(photo, str | Path) else f"{place:06d}" for place, photo in enumerate(listed)]
     return MemoryCollection(dict(zip(names, listed, strict=True)))
@@ -56,6 +57,11 @@ def _as_image(photo: Any, name: str) -> Image.Image:
         files = ImageCollection(photo)
         require(len(files) == 1, f"{photo} is not one image")
         return files.read(files.names[0])
+    if isinstance(photo, bytes):
+        try:
+            return decode(io.BytesIO(photo))
+        except UnreadableImage as error:
+            raise UserError(f"cannot read photo {name}: {error}") from error
     if isinstance(photo, Image.Image):
         return upright(photo.copy())
     if isinstance(photo, np.ndarray):
@@ -65,7 +71,7 @@ def _as_image(photo: Any, name: str) -> Image.Image:
         return Image.fromarray(photo)
     require(
         isinstance(photo, Tensor) and photo.ndim == 3 and len(photo) == 3,
-        f"photo {name} must be a path, a PIL image, a uint8 array [H, W, 3] or a tensor [3, H, W]",
+        f"photo {name} must be a path, a file's bytes, a PIL image, a uint8 array [H, W, 3] or a tensor [3, H, W]",
     )
     require(
         photo.dtype == torch.uint8 or float(photo.abs().max()) < 4,

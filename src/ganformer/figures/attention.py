@@ -20,10 +20,14 @@ def component_colours(count: int) -> np.ndarray:
     return (np.array(colours) * 255).astype(np.uint8)
 
 
+def overlaid(faces: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    return (0.45 * colours + 0.55 * faces).astype(np.uint8)
+
+
 def dominant_maps(images: np.ndarray, dominant: np.ndarray, components: int, names: Sequence[str]) -> Image.Image:
     """Fig. 2. For each image [H, W, 3], a row of its maps [maps, H, W], and a row of them laid over it."""
     maps, faces = component_colours(components)[dominant], images[:, None]
-    overlays = (0.45 * maps + 0.55 * faces).astype(np.uint8)
+    overlays = overlaid(faces, maps)
     rows = np.stack([np.concatenate([faces, part], axis=1) for part in (maps, overlays)], axis=1)
     return titled_grid(rows.reshape(-1, *images.shape[1:]), ["face", *names])
 

@@ -7,7 +7,7 @@ from torch import Tensor
 def mix_styles(first: Tensor, second: Tensor, cut: Tensor | int, style_count: int) -> Tensor:
     """W+ whose styles before `cut` (one number, or one per sample) come from `first`, and the rest from `second`."""
     before = torch.arange(style_count, device=first.device) < (cut[:, None] if isinstance(cut, Tensor) else cut)
-    return torch.where(before[..., None, None], first[:, None], second[:, None])
+    return torch.where(before[..., None, None], first if first.ndim == 4 else first[:, None], second[:, None])
 
 
 def mix_components(first: Tensor, second: Tensor, cut: Tensor | int) -> Tensor:

@@ -40,17 +40,26 @@ def parse_numbers(text: str, what: str = "seeds") -> list[int]:
 
 
 def parse_scales(text: str) -> list[float]:
-    """Reads `0,0.5,1`."""
+    """Reads `0,0.5,1`, or `0:1:3` for three even steps."""
     try:
-        scales = [float(part) for part in re.split(r"[,;\s]+", text.strip(",; []"))]
+        scales = [scale for part in re.split(r"[,;\s]+", text.strip(",; []")) for scale in _even_steps(part)]
     except ValueError:
         scales = []
     require(
         0 < len(scales) <= MAX_SCALES and all(map(math.isfinite, scales)),
-        f"cannot read scales {text!r}: write up to {MAX_SCALES} numbers, as 0,0.5,1",
+        f"cannot read scales {text!r}: write up to {MAX_SCALES} numbers, as 0,0.5,1 or 0:1:3",
     )
     require(len(set(scales)) == len(scales), f"scales {text!r} repeats a number; a decimal mark is a point")
     return scales
+
+
+def _even_steps(text: str) -> list[float]:
+    if ":" not in text:
+        return [float(text)]
+    first, last, count = text.split(":")
+    if not 2 <= int(count) <= MAX_SCALES:
+        raise ValueError(count)
+    return np.linspace(float(first), float(last), int(count)).round(9).tolist()
 
 
 def latents_for_seeds(seeds: Iterable[int | tuple[int, ...]], shape: tuple[int, int]) -> Tensor:

@@ -183,10 +183,10 @@ class Generator(nn.Module):
         styles = w.unbind(1) if w.ndim == 4 else [w] * self.style_count
         return self.synthesis(styles, self.embeddings, self._noise_maps(noise, w), dtype or w.dtype, trace)
 
-    def trace(self, w: Tensor, dtype: torch.dtype | None = None) -> tuple[Tensor, Trace]:
+    def trace(self, w: Tensor, dtype: torch.dtype | None = None, noise: Noise = "constant") -> tuple[Tensor, Trace]:
         """Images, with the attention probabilities and feature maps behind them."""
         trace = Trace()
-        return self.synthesize(w, dtype=dtype, trace=trace), trace
+        return self.synthesize(w, noise, dtype, trace), trace
 
     def _noise_maps(self, noise: Noise, w: Tensor) -> Sequence[Tensor | None]:
         sizes = self.synthesis.noise_sizes

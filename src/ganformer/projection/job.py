@@ -14,7 +14,7 @@ from torch import Tensor
 from ganformer.artifacts.folders import output_folder
 from ganformer.data.image_sets import FileImages
 from ganformer.data.memory import Photos, open_photos
-from ganformer.errors import require, require_positive
+from ganformer.errors import UserError, require, require_positive
 from ganformer.imaging.pixels import to_uint8
 from ganformer.networks.generator import Generator
 from ganformer.options import with_changes
@@ -190,7 +190,9 @@ class ProjectionJob:
         projections = Projections(self.settings, self.store, names)
         if isinstance(self.store, FolderStore):
             projections.write_overview(self.store.folder)
-        require(next(iter(projections), None), f"none of the {len(names)} photos could be projected")
+        if not next(iter(projections), None):
+            name, problem = next(iter(projections.problems.items()))
+            raise UserError(f"none of the {len(names)} photos could be projected ({name}: {problem})")
         if unlike := projections.unlike:
             report(
                 f"{len(unlike):,} of the {len(names):,} projections do not resemble their photos, such as "

@@ -15,6 +15,7 @@ from ganformer.losses import projection as losses
 from ganformer.networks.generator import Generator
 from ganformer.predictors.base import Predictor
 from ganformer.predictors.perceptual import Lpips
+from ganformer.progress import progress_bar
 from ganformer.projection.calibration import Calibration, calibrate
 from ganformer.sampling.rendering import mapped_sample
 
@@ -144,7 +145,7 @@ class Projector:
             target_features = lpips.features(targets)
             person = self.identity(targets) if self.identity and method.identity_weight else None
 
-        for step in range(steps):
+        for step in progress_bar("Searching", steps, visible=False, iterable=range(steps)):
             w = self._to_w(x)
             jitter = method.latent_noise * self.prior.scales.norm() * max(1 - step / steps / 0.75, 0) ** 2
             images = generator.synthesize(

@@ -1,0 +1,1 @@
+"""Changing faces and drawing them: what `generate`, `edit` and the studio share."""

@@ -1,0 +1,1 @@
+"""The page of `ganformer studio`. It uses only the public Python API, and `model` needs no web library."""
