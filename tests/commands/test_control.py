@@ -197,3 +197,25 @@ def test_the_ablations_are_rows_of_one_table(controlled_run, smoke_run, tmp_path
     # No model here has learned anything, so each misses by about as much as two real faces' yaws differ.
     spread = float(np.std([ToyFace.numbered(index).yaw for index in range(200)]))
     assert all(0.3 * spread < float(row["error_yaw"]) < 5 * spread for row in table[:3])
+
+
+def test_a_random_part_is_each_faces_own_and_repeats():
+    controller = load_controller("toy-control")
+    layout = controller.generator.config.layout
+    w = map_seeds(controller.generator, [0, 0])
+    drawn = controller.set(w, other="Random")
+    assert [name for name in layout.names if (layout.take(drawn, name) != layout.take(w, name)).any()] == ["other"]
+    assert (drawn[0] != drawn[1]).any()
+    assert (drawn == controller.set(w, other="random")).all()
+    assert "cannot set identity" in refusal("synthesize", *MODEL, "--set", "identity=random", "--out", "unused")
+
+
+def test_shifting_sets_the_values_of_a_generator_with_no_parts(tmp_path):
+    toy = ["--ckpt_path", "toy"]
+    shift = ["control", *toy, "--method", "shift", "--out", tmp_path / "controls"]
+    assert "--predictors" in refusal(*shift)
+    ganformer(*shift, "--predictors.smile", "toy", "--samples", 700, "--steps", 150)
+    flags = ["--controls", tmp_path / "controls", "--seeds", "0-11", "--set", "smile=0.1,0.9"]
+    ganformer("generate", *toy, *flags, "--out", tmp_path / "faces")
+    low, high = read("smile", sorted(tmp_path.glob("faces/*.png"))).view(-1, 2).mean(0)
+    assert low < 0.35 < 0.65 < high

@@ -1,5 +1,10 @@
 import json
+import os
+import threading
 from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +19,7 @@ from ganformer.imaging.toy_faces import render
 from ganformer.metrics.masks import MaskAgreement
 from ganformer.predictors.base import parse
 from ganformer.predictors.detector import YuNet, shared_detection
+from ganformer.predictors.identity import EdgeFace
 from ganformer.predictors.parsing import HairColour, Shading
 
 FACES = [ToyFace.numbered(index, seed=99) for index in range(48)]
@@ -149,3 +155,24 @@ def test_predictors_share_one_search_for_faces_and_say_what_they_would_alone(lon
     assert len(searches) == len(batches)
     predictors[0](batches[0])
     assert len(searches) == len(batches) + 1
+
+
+def test_the_default_recogniser_is_downloaded_once_and_a_bad_reply_is_not_kept(london, tmp_path, monkeypatch):
+    weights = Path(os.environ["GANFORMER_WEIGHTS"])
+    expected = load_predictor("identity", "edgeface")(london[0, :1])
+    published = (weights / "edgeface" / EdgeFace.record.filename).read_bytes()
+    (weights / "edgeface").unlink()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    served = tmp_path / EdgeFace.record.filename
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        monkeypatch.setattr(
+            EdgeFace, "record", replace(EdgeFace.record, source=f"http://127.0.0.1:{server.server_port}")
+        )
+        served.write_text("<html>Please sign in</html>")
+        with pytest.raises(UserError):
+            load_predictor("identity")
+        served.write_bytes(published)
+        load_predictor("identity")
+        server.shutdown()
+    torch.testing.assert_close(load_predictor("identity")(london[0, :1]), expected)

@@ -41,7 +41,7 @@ class AuditOptions:
     """Who judges, and against which real faces.
 
     Args:
-        identity: One or more recognisers; by default toy for toy faces, and otherwise arcface. One that took no part
+        identity: One or more recognisers; by default toy for toy faces, and otherwise edgeface. One that took no part
             in making the database is the fairer judge.
         attributes: Predictors of pose, age, smile or groups, for variety, set values, and errors by group.
         reference: Real identities, with several photos each, whose figures stand beside the database's.

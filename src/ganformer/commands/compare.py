@@ -13,7 +13,7 @@ from ganformer.artifacts.tables import write_table
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.control import study as control_study
 from ganformer.control.controller import Controller, controller_for
-from ganformer.control.files import control_predictors
+from ganformer.control.files import control_predictors, shift_predictors
 from ganformer.data.image_sets import open_images
 from ganformer.errors import require
 from ganformer.figures.charts import heat_table
@@ -21,6 +21,7 @@ from ganformer.figures.sheets import save_png
 from ganformer.imaging.pixels import resize
 from ganformer.metrics.distribution import frechet_distance
 from ganformer.networks.generator import Generator
+from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import Panel, PredictorNames
 from ganformer.sampling.loading import companion_of, load_generator
 from ganformer.sampling.rendering import judge_latents, unseen_latents
@@ -78,7 +79,7 @@ def compare(
     require(data, f"the images that {ckpt_path[0]} was trained on are not at hand; give --data")
     images = open_images(str(data), resolution)
     require(controlled or not judges, "--judges is for controlled models, and none of these has control encoders")
-    panel = Panel(control_predictors(controlled[0].path, judges or {}, "judges") if controlled else {}, "judges")
+    panel = Panel(_judge_names(controlled[0], judges or {}) if controlled else {}, "judges")
     scorer = Scorer(QualityOptions(extractor=extractor, weights=weights, real_samples=samples))
     settings = {
         "generators": [model.generator.fingerprint() for model in models],
@@ -128,9 +129,17 @@ def _model(path: str, controls: str | None, device: str) -> _Model:
     return _Model(path, generator, controller_for(generator, controls) if has_controls else None)
 
 
+def _judge_names(model: _Model, given: PredictorNames) -> PredictorNames:
+    if _method(model.controller) == "Shift":
+        return shift_predictors(model.generator, given, "judges")
+    return control_predictors(model.path, given, "judges")
+
+
 def _method(controller: Controller | None) -> str:
     if controller is None:
         return "baseline"
+    if isinstance(controller.controls, ShiftControls):
+        return "Shift"
     config = controller.generator.config
     if config.part_values:
         return "E2E"

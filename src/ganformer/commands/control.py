@@ -1,18 +1,18 @@
 """`ganformer control`."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.control.controller import Controller
 from ganformer.control.encoders import EncoderTraining, fit_controls
-from ganformer.control.files import CONTROLS_FILE, control_predictors, load_controls, save_controls
+from ganformer.control.files import CONTROLS_FILE, control_predictors, load_controls, save_controls, shift_predictors
 from ganformer.control.study import draw_controls, unresponsive_values
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png
 from ganformer.predictors.panel import Panel, PredictorNames
-from ganformer.sampling.loading import companion_of, load_generator
+from ganformer.sampling.loading import companion_of, load_generator, load_model
 
 CHECKED_FACES = 256
 
@@ -22,6 +22,7 @@ def control(
     ckpt_path: str,
     out: Path | None = None,
     predictors: PredictorNames | None = None,
+    method: Literal["parts", "shift"] | None = None,
     nodis_like: str | None = None,
     samples: int = 10_000,
     steps: int = 2000,
@@ -34,6 +35,8 @@ def control(
         ckpt_path: A controlled model's checkpoint, or its run folder.
         out: The folder to write; by default beside the checkpoint, where other commands find it.
         predictors: By part, the predictor that labels it, as --predictors.age NAME; by default those of training.
+        method: `parts` replaces a part of the latent, as GAN-Control does. `shift` moves the whole latent, needs no
+            parts, and is the default for an anchored model in FairFace's framing, with the packaged predictors.
         nodis_like: For the NoDis ablation, on an uncontrolled model: the controlled one whose attributes to set.
         samples: Generated faces to label.
         steps: Steps of training.
@@ -42,21 +45,30 @@ def control(
     """
     generator = load_generator(ckpt_path, device)
     options = EncoderTraining(samples, steps, seed)
-    require(
-        bool(generator.config.parts) != bool(nodis_like),
-        f"{ckpt_path} has parts, and NoDis is for a model without them"
-        if nodis_like
-        else f"{ckpt_path} has no parts: train from a preset like toy-control or, for the ablation, give -c nodis",
-    )
-    names = control_predictors(nodis_like or ckpt_path, predictors or {}, "predictors")
+    if method is None and not nodis_like and generator.framing == "fairface":
+        method = "shift" if "anchors" in load_model(ckpt_path)["settings"]["model"] else "parts"
+    shift = method == "shift"
+    if shift:
+        require(not nodis_like, "NoDis is a method of its own; leave out `method=`")
+        names = shift_predictors(generator, predictors or {}, "predictors")
+    else:
+        require(
+            bool(generator.config.parts) != bool(nodis_like),
+            f"{ckpt_path} has parts, and NoDis is for a model without them"
+            if nodis_like
+            else f"{ckpt_path} has no parts: give --method shift, train from a preset like toy-control or, "
+            "for the ablation, give -c nodis",
+        )
+        names = control_predictors(nodis_like or ckpt_path, predictors or {}, "predictors")
     panel = Panel(names, "predictors").to(generator.device)
     generator_hash = generator.fingerprint()
     folder = out or companion_of(generator, "controls", writing=True)
     labellers = {member.label: member.predictor.record.name for member in panel.members}
     settings: dict[str, Any] = {"generator": generator_hash, "predictors": labellers} | vars(options)
+    settings["shift"] = shift or None
     with output_folder(folder, "control encoders", settings):
         if not (folder / CONTROLS_FILE).exists():
-            controls = fit_controls(generator, panel, options)
+            controls = fit_controls(generator, panel, options, shift)
             trained = Controller(generator, lambda: controls)
             controls.unresponsive = unresponsive_values(trained, panel, min(samples, CHECKED_FACES))
             save_controls(controls, generator, folder)

@@ -24,6 +24,8 @@ LEARNING_SETTINGS = (
     "model.lr",
     "model.margin",
     "model.scale",
+    "model.crowding_weight",
+    "model.mirrored",
     "data.batch_size",
     "data.mirror",
 )

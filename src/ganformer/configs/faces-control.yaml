@@ -12,7 +12,7 @@ model:
   recipe: {r1_gamma: 10, path_length_weight: 2, style_mixing: 0, augment: none}
   control:
     predictors: {
-      identity: arcface, pose: 3ddfa, expression: 3ddfa, illumination: segformer, age: required, hair_colour: segformer
+      identity: edgeface, pose: 3ddfa, expression: 3ddfa, illumination: segformer, age: required, hair_colour: segformer
     }
     start_kimg: 100
   micro_batch: 8

@@ -1,4 +1,4 @@
-# The packaged generator's recipe. Bring the files of edgeface and 3ddfa.
+# The packaged generator's recipe. Bring the files of 3ddfa.
 kimg: 190
 model:
   generator:

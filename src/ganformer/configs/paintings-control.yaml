@@ -11,7 +11,7 @@ model:
     parts: {identity: 128, pose: 64, expression: 64, age: 64, style: 128, other: 64}
   recipe: {r1_gamma: 2, path_length_weight: 2, style_mixing: 0, augment: adaptive}
   control:
-    predictors: {identity: arcface, pose: 3ddfa, expression: 3ddfa, age: required, style: gram}
+    predictors: {identity: edgeface, pose: 3ddfa, expression: 3ddfa, age: required, style: gram}
     start_kimg: 100
   micro_batch: 8
 data: {resolution: 512, batch_size: 16}

@@ -93,6 +93,9 @@ class Controller:
         """`exact` has each face's values, for ranges that are not to be drawn from."""
         for part, example in setting.examples.items():
             w = self.generator.config.layout.swap(w, self.example(example), [part])
+        if setting.redrawn:
+            strangers = map_seeds(self.generator, [zlib.crc32(ascii((face, "random")).encode()) for face in faces])
+            w = self.generator.config.layout.swap(w, strangers, setting.redrawn)
         if not setting.ranges:
             return w
         values = self.controls.read(w)
@@ -119,9 +122,10 @@ class Controller:
         return self.examples[name]
 
     def _checked(self, setting: Setting) -> Setting:
-        for part, example in setting.examples.items():
-            require(self.generator.config.parts, "this generator has no parts to take from an example")
-            self.generator.config.layout.mask([part])
+        if setting.replaced_parts:
+            require(self.generator.config.parts, "this generator has no parts to draw anew or take from an example")
+            self.generator.config.layout.mask(setting.replaced_parts)
+        for example in setting.examples.values():
             if example.isdecimal() or not self.takes_photos:
                 self.example(example)
         if not setting.ranges:

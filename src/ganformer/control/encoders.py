@@ -7,8 +7,10 @@ import torch
 from ganformer.control.files import build_controls
 from ganformer.errors import require, require_positive
 from ganformer.latents.layout import IDENTITY
+from ganformer.latents.seeds import seeded
 from ganformer.networks.controls import Controls
 from ganformer.networks.generator import Generator
+from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import Panel
 from ganformer.progress import progress_bar
 from ganformer.sampling.rendering import judge_latents, mapped_sample
@@ -35,30 +37,34 @@ class EncoderTraining:
         require(self.samples >= 16, "the encoders need at least 16 samples")
 
 
-def fit_controls(generator: Generator, panel: Panel, options: EncoderTraining) -> Controls:
-    """An undivided generator gets the joint encoder of the NoDis ablation."""
+def fit_controls(generator: Generator, panel: Panel, options: EncoderTraining, shift: bool = False) -> Controls:
+    """Without `shift`, an undivided generator gets the joint encoder of the NoDis ablation."""
     require(panel.columns, "none of this model's parts has values to set; examples, such as identity=@7, need none")
     w = mapped_sample(generator, options.samples)
-    if generator.config.parts:
+    require(
+        shift or generator.config.parts or IDENTITY in panel.labels, "the joint encoder needs an identity predictor"
+    )
+    if IDENTITY in panel.labels and (shift or not generator.config.parts):
+        values, identities = judge_latents(generator, w, [panel.values, panel.identities])
+    else:
         (values,) = judge_latents(generator, w, [panel.values])
         identities = values[:, :0]
-    else:
-        require(IDENTITY in panel.labels, "the joint encoder needs an identity predictor")
-        values, identities = judge_latents(generator, w, [panel.values, panel.identities])
-    controls = build_controls(generator, panel.columns, identities.shape[1], options.seed)
+    controls = build_controls(generator, panel.columns, identities.shape[1], options.seed, shift)
     for part, span in controls.spans.items():
         require(values[:, span].isfinite().all(1).sum() >= 2, f"{part} cannot be read in the generated faces")
     controls.set_scales(w, values)
+    if isinstance(controls, ShiftControls):
+        controls.fit_moves(w, values, identities)
 
     optimizer = torch.optim.Adam(controls.parameters(), RATE, fused=True)
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.steps)
     stream = torch.Generator().manual_seed(options.seed)
     steps = range(options.steps)
-    with torch.enable_grad():
+    with torch.enable_grad(), seeded(options.seed, generator.device):
         for _ in progress_bar("Training the encoders", len(steps), iterable=steps, unit="step", delay=5):
             rows = torch.randint(options.samples, (BATCH,), generator=stream)
             optimizer.zero_grad()
             controls.loss(w[rows], values[rows], identities[rows]).backward()
             optimizer.step()
             decay.step()
-    return controls.requires_grad_(False)
+    return controls.eval().requires_grad_(False)

@@ -10,16 +10,22 @@ from ganformer.latents.layout import IDENTITY
 from ganformer.latents.seeds import seeded
 from ganformer.networks.controls import Controls, ImportedControls, JointControls, PartControls
 from ganformer.networks.generator import Generator
+from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import PredictorNames, trusted_names
 from ganformer.sampling.loading import companion_of, load_model
 
 CONTROLS_FILE = "controls.pt"
+FACE_PREDICTORS: PredictorNames = {
+    "age": "faces", "expression": "faces", "illumination": "faces", "pose": "faces", IDENTITY: "steering",
+}  # fmt: skip
 
 
 def build_controls(
-    generator: Generator, columns: dict[str, list[str]], identity_size: int, seed: int = 0
-) -> PartControls | JointControls:
+    generator: Generator, columns: dict[str, list[str]], identity_size: int, seed: int = 0, shift: bool = False
+) -> PartControls | JointControls | ShiftControls:
     with seeded(seed):
+        if shift:
+            return ShiftControls(columns, generator.latent_shape, bool(generator.config.parts)).to(generator.device)
         if generator.config.parts:
             return PartControls(columns, generator.config.layout).to(generator.device)
         return JointControls(columns, generator.latent_shape, identity_size).to(generator.device)
@@ -32,6 +38,8 @@ def save_controls(controls: Controls, generator: Generator, folder: Path) -> Non
         "identity_size": controls.sizes[-1] if isinstance(controls, JointControls) else 0,
         "state_dict": {name: tensor.cpu() for name, tensor in controls.state_dict().items()},
     }
+    if isinstance(controls, ShiftControls):
+        content["shift"] = True
     if isinstance(controls, ImportedControls):
         content["widths"] = controls.widths
     save_fitted(folder / CONTROLS_FILE, "controls", content, generator.fingerprint())
@@ -41,7 +49,7 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
     """Those at `path`, a file or its folder, or else those that belong to the generator's checkpoint."""
     if path is None:
         path = companion_of(generator, "controls")
-        remedy = "run `ganformer control` on it" if generator.config.parts else "train from a preset like toy-control"
+        remedy = "run `ganformer control` on it" if generator.config.parts else "run `ganformer control --method shift`"
         require(path.exists(), f"{generator.checkpoint} has no control encoders: {remedy}, or give `controls=`")
     content = load_fitted(path, "controls", generator.fingerprint())
     controls: Controls
@@ -49,10 +57,17 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
         with seeded(0):
             controls = ImportedControls(content["columns"], generator.config.layout, content["widths"])
     else:
-        controls = build_controls(generator, content["columns"], content["identity_size"])
+        controls = build_controls(generator, content["columns"], content["identity_size"], shift="shift" in content)
     controls.unresponsive = content["unresponsive"]
     load_weights(controls, content["state_dict"], path)
-    return controls.requires_grad_(False).to(generator.device)
+    return controls.eval().requires_grad_(False).to(generator.device)
+
+
+def shift_predictors(generator: Generator, given: PredictorNames, option: str) -> PredictorNames:
+    """Those `given` as `option` and, for faces in their framing, the packaged ones. `none` leaves one out."""
+    usual = FACE_PREDICTORS if generator.framing == "fairface" else {}
+    require(usual or given, f"the packaged predictors read only FairFace's framing; name others with `{option}=`")
+    return {part: names for part, names in (usual | given).items() if names != "none"}
 
 
 def control_predictors(checkpoint: str | Path, given: PredictorNames, option: str) -> PredictorNames:

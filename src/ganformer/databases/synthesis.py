@@ -177,7 +177,7 @@ def _faces(
     references = controller.parse(options.neutral) or [Setting("")]
     varied = controller.parse(options.set)
     require(len(references) == 1, "`neutral=` takes one value or range for each name")
-    require(all(IDENTITY not in one.examples for one in references + varied), "a database cannot set identity")
+    require(all(IDENTITY not in one.replaced_parts for one in references + varied), "a database cannot set identity")
     scales = parse_scales(options.scales) if isinstance(options.scales, str) else list(map(float, options.scales))
     faces = DatabaseFaces(controller, references[0], varied, lines, scales, options.seed, options.truncation)
     if options.images is None:

@@ -24,8 +24,11 @@ class Jitter:
         self.contrast = 1 + CONTRAST * contrast
         self.saturation = 1 + SATURATION * saturation
 
+    def shifted(self, images: Tensor) -> Tensor:
+        return images.flatten(2).gather(2, self.sources.expand(-1, 3, -1)).view(images.shape)
+
     def __call__(self, images: Tensor) -> Tensor:
-        shifted = images.flatten(2).gather(2, self.sources.expand(-1, 3, -1)).view(images.shape)
+        shifted = self.shifted(images)
         tinted = shifted.mean(1, keepdim=True).lerp(shifted, self.saturation)
         return tinted * self.contrast + self.offset
 

@@ -17,7 +17,10 @@ COLOUR_PART = "hair_colour"
 COLOUR_COLUMNS = ("hair_red", "hair_green", "hair_blue")
 SPELLINGS = {"hair_color": COLOUR_PART, "hair": COLOUR_PART, "id": "identity"}
 UNITS = re.compile(r"\s*(\N{DEGREE SIGN}|deg(rees?)?|y(ears?)?)$", re.IGNORECASE)
-FORMS = "write yaw=20, age=30,60, yaw=-20:20:5 (five steps), yaw=-20:20 (random), hair_colour=#553311 or pose=@7"
+FORMS = (
+    "write yaw=20, age=30,60, yaw=-20:20:5 (five steps), yaw=-20:20 (random), hair_colour=#553311, pose=@7 "
+    "or other=random"
+)
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,17 @@ class Setting:
     Attributes:
         ranges: By name, the ends between which each face draws its value; for a fixed value they are equal.
         examples: By part, the face to take it from.
+        redrawn: The parts that each face draws anew.
     """
 
     title: str
     ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
     examples: dict[str, str] = field(default_factory=dict)
+    redrawn: tuple[str, ...] = ()
+
+    @property
+    def replaced_parts(self) -> list[str]:
+        return [*self.examples, *self.redrawn]
 
 
 def parse_settings(texts: Sequence[str]) -> list[Setting]:
@@ -40,12 +49,13 @@ def parse_settings(texts: Sequence[str]) -> list[Setting]:
     require(math.prod(map(len, axes)) <= MAX_SETTINGS, f"a grid may have at most {MAX_SETTINGS:,} combinations")
     settings = []
     for choices in itertools.product(*axes):
-        names = [name for choice in choices for name in (*choice.ranges, *choice.examples)]
+        names = [name for choice in choices for name in (*choice.ranges, *choice.replaced_parts)]
         twice = {name for name in names if names.count(name) > 1}
         require(not twice, f"{', '.join(sorted(twice))} is set twice; for several values, write age=30,60")
         ranges = {name: ends for choice in choices for name, ends in choice.ranges.items()}
         examples = {part: example for choice in choices for part, example in choice.examples.items()}
-        settings.append(Setting(" ".join(choice.title for choice in choices), ranges, examples))
+        redrawn = tuple(part for choice in choices for part in choice.redrawn)
+        settings.append(Setting(" ".join(choice.title for choice in choices), ranges, examples, redrawn))
     return settings
 
 
@@ -59,6 +69,8 @@ def _choices(text: str) -> list[Setting]:
     for word in words:
         if word.startswith("@"):
             choices.append(Setting(f"{name}={word}", examples=dict.fromkeys(names, word[1:])))
+        elif word.lower() == "random":
+            choices.append(Setting(f"{name}=random", redrawn=tuple(names)))
         elif name == COLOUR_PART:
             channels = zip(COLOUR_COLUMNS, _colour(word), strict=True)
             choices.append(Setting(f"{name}={word}", {column: (value, value) for column, value in channels}))

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from ganformer.artifacts.tensor_files import load_weights, with_prefix
 from ganformer.errors import require, require_positive
-from ganformer.imaging.jitter import degraded, tinted
+from ganformer.imaging.jitter import Jitter, degraded, tinted
 from ganformer.imaging.pixels import from_uint8
 from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.scheduled import ScheduledModule
@@ -32,10 +32,12 @@ class PredictorTraining(ScheduledModule):
         weights: A folder with those weights, instead of a download.
         widths: For a ResNet trained from scratch, the channels of its four stages.
         lr: AdamW's peak learning rate; it warms up, and then falls along a cosine.
-        vary: Flip, move, zoom and tint the training images. A regressor's are never varied, as its labels may
+        vary: Flip, move, zoom and tint the training images. A regressor's are not varied so, as its labels may
             describe just that. All kinds are trained with blur and noise, since they will judge generated images.
         max_zoom: The largest zoom of that variation.
         movement: A factor on its turns and shifts, and on how far it zooms out. Aligned faces need little.
+        mirrored: For a regressor: the columns that change sign in a mirror, such as yaw. If this is given, its images
+            are flipped at random, and shifted a little.
         kimg: Training stops after this many thousand images.
         seed: Decides the initial weights and the variation.
     """
@@ -54,6 +56,7 @@ class PredictorTraining(ScheduledModule):
         kimg: float = 20,
         seed: int = 0,
         movement: float = 1.0,
+        mirrored: list[str] | None = None,
     ) -> None:
         super().__init__(kimg, seed)
         require_positive(lr=lr, max_zoom=max_zoom)
@@ -67,15 +70,14 @@ class PredictorTraining(ScheduledModule):
         self.max_zoom = max_zoom
         require(0 <= movement <= 2, "movement must be from 0 to 2")
         self.movement = movement
+        self.mirrored = mirrored
         min_zoom = 1 - 0.1 * movement
         affine = RandomAffine(15 * movement, (0.08 * movement,) * 2, (min_zoom, max(max_zoom, min_zoom)), p=0.9)
         self.move = AugmentationSequential(RandomHorizontalFlip(), affine)
 
     def settings(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("backbone", "pretrained", "weights", "widths", "lr", "vary", "max_zoom", "movement")
-        }
+        names = ("backbone", "pretrained", "weights", "widths", "lr", "vary", "max_zoom", "movement", "mirrored")
+        return {name: getattr(self, name) for name in names}
 
     def network_config(self, data: Any) -> PredictorConfig:
         return PredictorConfig(data.kind, data.images.outputs, data.resolution, self.backbone, self.widths)
@@ -83,6 +85,9 @@ class PredictorTraining(ScheduledModule):
     def setup(self, stage: str) -> None:
         data = self.trainer.datamodule  # type: ignore[attr-defined]
         config = self.network_config(data)
+        unknown = sorted({*(self.mirrored or ())} - {*config.outputs})
+        require(not unknown, f"mirrored names {', '.join(unknown)}, but the columns are {', '.join(config.outputs)}")
+        require(self.mirrored is None or config.kind == "regressor", "mirrored is for a regressor")
         if hasattr(self, "network"):
             known = self.network.config
             require(
@@ -138,6 +143,11 @@ class PredictorTraining(ScheduledModule):
             else:
                 images = self.move(images)
             images = tinted(images)
+        if self.mirrored is not None:
+            flipped = torch.rand(len(images), 1, device=images.device) < 0.5
+            signs = targets.new_tensor([-1 if name in self.mirrored else 1 for name in self.network.config.outputs])
+            images = Jitter(images).shifted(torch.where(flipped[..., None, None], images.flip(3), images))
+            targets = torch.where(flipped, signs * targets, targets)
         return degraded(images), targets
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

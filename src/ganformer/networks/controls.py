@@ -13,12 +13,12 @@ from ganformer.networks.layers import Dense
 WIDTH, JOINT_WIDTH, SEEN_VALUES = 128, 512, 2048
 
 
-def _mlp(inputs: int, outputs: int, width: int = WIDTH) -> nn.Sequential:
+def mlp(inputs: int, outputs: int, width: int = WIDTH) -> nn.Sequential:
     sizes = itertools.pairwise([inputs, width, width, width, outputs])
     return nn.Sequential(*[layer for size in sizes for layer in (nn.Linear(*size), nn.SiLU())][:-1])
 
 
-def _l1(result: Tensor, wanted: Tensor, known: Tensor) -> Tensor:
+def l1_where_known(result: Tensor, wanted: Tensor, known: Tensor) -> Tensor:
     return ((result - wanted).abs().mean(1) * known).sum() / known.sum().clamp_min(1)
 
 
@@ -81,8 +81,8 @@ class PartControls(Controls):
         self.layout = layout
         self.parts = list(columns)
         sizes = [(len(names), int(layout.mask([part]).sum())) for part, names in columns.items()]
-        self.encoders = nn.ModuleList(_mlp(values, size) for values, size in sizes)
-        self.readers = nn.ModuleList(_mlp(size, values) for values, size in sizes)
+        self.encoders = nn.ModuleList(mlp(values, size) for values, size in sizes)
+        self.readers = nn.ModuleList(mlp(size, values) for values, size in sizes)
 
     def write(self, w: Tensor, values: Tensor, parts: Sequence[str]) -> Tensor:
         standard = self._standard_values(values)
@@ -100,7 +100,7 @@ class PartControls(Controls):
             code = self.layout.take(standard_w, part)
             own = standard[:, span]
             known = values[:, span].isfinite().all(1)
-            terms.append(_l1(encoder(own), code, known) + _l1(reader(code), own, known))
+            terms.append(l1_where_known(encoder(own), code, known) + l1_where_known(reader(code), own, known))
         return torch.stack(terms).mean()
 
     def _read(self, standard_w: Tensor) -> Tensor:
@@ -144,9 +144,9 @@ class JointControls(Controls):
         super().__init__(columns, latent_shape)
         self.sizes = [*map(len, columns.values()), identity_size]
         size = latent_shape[0] * latent_shape[1]
-        self.encoders = nn.ModuleList(_mlp(count, WIDTH) for count in self.sizes)
-        self.aggregator = _mlp(WIDTH * len(self.sizes), size, JOINT_WIDTH)
-        self.reader = _mlp(size, sum(self.sizes), JOINT_WIDTH)
+        self.encoders = nn.ModuleList(mlp(count, WIDTH) for count in self.sizes)
+        self.aggregator = mlp(WIDTH * len(self.sizes), size, JOINT_WIDTH)
+        self.reader = mlp(size, sum(self.sizes), JOINT_WIDTH)
 
     def write(self, w: Tensor, values: Tensor, parts: Sequence[str]) -> Tensor:
         identities = self.reader(self._standard_w(w).flatten(1))[:, len(self.names) :]
@@ -156,7 +156,9 @@ class JointControls(Controls):
         standard_w = self._standard_w(w).flatten(1)
         known = values.isfinite().all(1)
         inputs = torch.cat([self._standard_values(values), identities * identities.shape[1] ** 0.5], dim=1)
-        return _l1(self._encode(inputs).flatten(1), standard_w, known) + _l1(self.reader(standard_w), inputs, known)
+        return l1_where_known(self._encode(inputs).flatten(1), standard_w, known) + l1_where_known(
+            self.reader(standard_w), inputs, known
+        )
 
     def _encode(self, inputs: Tensor) -> Tensor:
         codes = [encoder(own) for encoder, own in zip(self.encoders, inputs.split(self.sizes, 1), strict=True)]

@@ -16,6 +16,7 @@ from ganformer.imaging.alignment import TEMPLATES, crop, crop_transform
 from ganformer.imaging.pixels import resize, to_arrays
 from ganformer.predictors.base import Predictor
 from ganformer.predictors.detector import YuNet
+from ganformer.predictors.trained import TrainedPredictor
 from ganformer.predictors.weights import WeightsRecord, extra_module
 
 
@@ -51,6 +52,18 @@ class AligningRecogniser(Predictor):
         return crop_transform(self.detector.portrait(images)[1][:, 2:], TEMPLATES[self.framing])
 
 
+class AlignedFor(AligningRecogniser):
+    """A trained recogniser, given each face on the template that it learned from."""
+
+    def __init__(self, trained: TrainedPredictor) -> None:
+        super().__init__()
+        assert trained.framing is not None
+        self.network = trained.network
+        self.record = trained.record
+        self.framing = trained.framing
+        self.framed_size = trained.framed_size
+
+
 class ArcFace(AligningRecogniser):
     record = WeightsRecord(
         "arcface",
@@ -76,7 +89,7 @@ class EdgeFace(AligningRecogniser):
 
     record = WeightsRecord(
         "edgeface",
-        "https://gitlab.idiap.ch/bob/bob.paper.tbiom2023_edgeface (checkpoints/)",
+        "https://gitlab.idiap.ch/bob/bob.paper.tbiom2023_edgeface/-/raw/master/checkpoints",
         "edgeface_xs_q.pt",
         "RGB in [-1, 1], aligned by YuNet to the ArcFace template at 112 px",
         "BSD-3-Clause; trained on WebFace260M, so treat it as non-commercial",
@@ -86,7 +99,7 @@ class EdgeFace(AligningRecogniser):
         import timm
 
         super().__init__()
-        path = self.record.brought_file(weights)
+        path = self.record.downloaded_file(weights)
         with self.record.loading(), warnings.catch_warnings(action="ignore"):  # Quantised tensors are deprecated.
             state = _dequantised(with_prefix(read_torch_file(path), "model"))
             model = "edgenext_xx_small" if len(state["stem.0.weight"]) == 24 else "edgenext_x_small"

@@ -18,7 +18,7 @@ from ganformer.predictors.base import Predictor
 from ganformer.predictors.detector import YuNet
 from ganformer.predictors.features import Style, TimmFeatures
 from ganformer.predictors.head_model import EXPRESSION_COLUMNS, ThreeDDFA
-from ganformer.predictors.identity import AligningRecogniser, ArcFace, Dlib, EdgeFace
+from ganformer.predictors.identity import AlignedFor, AligningRecogniser, ArcFace, Dlib, EdgeFace
 from ganformer.predictors.parsing import HairColour, SegFormer, Shading
 from ganformer.predictors.runtimes import Intel, OnnxRecogniser
 from ganformer.predictors.trained import TrainedPredictor
@@ -42,7 +42,7 @@ PUBLISHED: dict[str, Callable[[str | None], Predictor]] = {
 DEFAULTS: dict[Role, str] = {
     "parser": "segformer",
     "landmarks": "yunet",
-    "identity": "arcface",
+    "identity": "edgeface",
     "expression": "3ddfa",
     "pose": "3ddfa",
     "hair_colour": "segformer",
@@ -50,7 +50,7 @@ DEFAULTS: dict[Role, str] = {
     "style": "gram",
 }
 REQUIRED = "required"  # Stands in a preset where the user must bring the predictor.
-RESERVED = ("toy", "steering", "none", REQUIRED)
+RESERVED = ("toy", "faces", "steering", "none", REQUIRED)
 SMILE_NAMES = ["smile", "smiling", "happy"]
 # The outputs that can serve each role, in order of preference.
 COLUMNS: dict[Role, list[Sequence[str]]] = {
@@ -108,9 +108,9 @@ def load_predictor(
 
     Args:
         role: What it must predict.
-        name: `toy`; a published network, optionally as NAME:FOLDER; a predictor's checkpoint or run folder; an
-            ONNX recogniser's file; the class path of a `Predictor`, optionally as CLASS:ARGUMENT; or a `Predictor`
-            itself. By default, the published network for the role.
+        name: `toy` or `faces`; a published network, optionally as NAME:FOLDER; a predictor's checkpoint or run
+            folder; an ONNX recogniser's file; the class path of a `Predictor`, optionally as CLASS:ARGUMENT; or a
+            `Predictor` itself. By default, the published network for the role.
         device: Where it runs.
     """
     require(role in get_args(Role), f"unknown role {role!r}; the roles are {', '.join(get_args(Role))}")
@@ -186,6 +186,10 @@ def _build(role: Role, choice: PredictorChoice | Path | None) -> Predictor:
     if name == "toy":
         kind = {"parser": "parser", "identity": "embedder"}.get(role, "regressor")
         return TrainedPredictor(PACKAGED / f"toy-{kind}.ckpt")
+    if name == "faces" and role == "identity":
+        return AlignedFor(TrainedPredictor(PACKAGED / "faces-recogniser.ckpt"))
+    if name == "faces":
+        return TrainedPredictor(PACKAGED / "faces-attributes.ckpt")
     if name == "steering":
         steering = TrainedPredictor(PACKAGED / "steering.ckpt")
         steering.framing = "fairface"
@@ -201,7 +205,9 @@ def _build(role: Role, choice: PredictorChoice | Path | None) -> Predictor:
     try:
         custom = getattr(import_module(module), class_name)
     except (ImportError, AttributeError, ValueError, TypeError) as error:
-        raise UserError(f"{name} is not a file, a class ({error}), toy, or one of {', '.join(PUBLISHED)}") from error
+        raise UserError(
+            f"{name} is not a file, a class ({error}), toy, faces, or one of {', '.join(PUBLISHED)}"
+        ) from error
     require(
         isinstance(custom, type) and issubclass(custom, Predictor), f"{head} is not a subclass of ganformer.Predictor"
     )

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
+from urllib.request import urlopen
 
+import platformdirs
+
+from ganformer.artifacts.atomic import atomic_file
+from ganformer.artifacts.unpickle import read_torch_file
 from ganformer.errors import UserError, require
 
 WEIGHTS_VARIABLE = "GANFORMER_WEIGHTS"
@@ -58,6 +63,19 @@ class WeightsRecord:
                 f"and name it as {self.name}:FOLDER"
             )
         return path
+
+    def downloaded_file(self, location: str | Path | None) -> Path:
+        """For a `source` that is the address of a folder. The PyTorch file is fetched once, and cached."""
+        with self.loading():
+            if local := self.local_file(location):
+                return local
+            path = platformdirs.user_cache_path("ganformer") / "weights" / self.filename
+            if not path.exists():
+                with urlopen(f"{self.source}/{self.filename}", timeout=60) as reply, atomic_file(path) as file:
+                    file.write(reply.read())
+                    file.flush()
+                    read_torch_file(Path(file.name))  # A proxy's page of excuses must not be kept.
+            return path
 
     def hub_file(self, location: str | Path | None) -> Path:
         from huggingface_hub import hf_hub_download  # Slow to import, and most commands never download.

@@ -1,0 +1,66 @@
+"""Controls that move a face until it has the values that are asked for."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from ganformer.latents.gaussian import Gaussian
+from ganformer.networks.controls import Controls, l1_where_known, mlp
+
+ROUNDS, DAMPING = 10, 0.5
+IDENTITY_COST = 10  # How much dearer a move is along the axis that changes identity most.
+
+
+class ShiftControls(Controls):
+    """For attributes that have no part to themselves, such as an anchored generator's age and smile.
+
+    Attributes:
+        global_only: Whether values are read from the global latent alone, as where the components derive from it.
+        moves: For each value, the move [k, d] that on average raises it by a deviation, leaves the others as they are,
+            and changes the face least.
+    """
+
+    moves: Tensor
+
+    def __init__(self, columns: dict[str, list[str]], latent_shape: tuple[int, int], global_only: bool) -> None:
+        super().__init__(columns, latent_shape)
+        self.global_only = global_only
+        size = latent_shape[1] if global_only else latent_shape[0] * latent_shape[1]
+        self.linear = nn.Linear(size, len(self.names))
+        self.rest = nn.Sequential(nn.Dropout(0.1), mlp(size, len(self.names)))
+        self.register_buffer("moves", torch.zeros(len(self.names), *latent_shape))
+
+    def fit_moves(self, w: Tensor, values: Tensor, identities: Tensor) -> None:
+        """In closed form, from linear fits in white coordinates. `identities` may have no columns."""
+        features = self._features(self._standard_w(w))[:, None]
+        u = Gaussian.fit(features).whiten(features).double()
+        slopes = u.T @ self._standard_values(values).double() / len(u)
+        cost = torch.eye(u.shape[1]).to(u)
+        if identities.shape[1]:
+            likeness = u.T @ identities.double() / len(u)
+            cost += IDENTITY_COST * likeness @ likeness.T / torch.linalg.matrix_norm(likeness, 2).square()
+        cheap = torch.linalg.solve(cost, slopes)
+        white_moves = cheap @ torch.linalg.pinv(slopes.T @ cheap)
+        to_w = u.T @ (w - self.w_mean).flatten(1).double() / len(u)
+        self.moves.copy_((white_moves.T @ to_w).view_as(self.moves))
+
+    def write(self, w: Tensor, values: Tensor, parts: Sequence[str]) -> Tensor:
+        wanted = self._read(self._standard_w(w))
+        for part in parts:
+            wanted[:, self.spans[part]] = self._standard_values(values)[:, self.spans[part]]
+        for _ in range(ROUNDS):
+            shift = torch.einsum("bc,ckd->bkd", wanted - self._read(self._standard_w(w)), self.moves)
+            w = w + DAMPING * (shift if w.ndim == 3 else shift[:, None])
+        return w
+
+    def loss(self, w: Tensor, values: Tensor, identities: Tensor) -> Tensor:
+        known = values.isfinite().all(1)
+        return l1_where_known(self._read(self._standard_w(w)), self._standard_values(values), known)
+
+    def _read(self, standard_w: Tensor) -> Tensor:
+        features = self._features(standard_w)
+        return self.linear(features) + self.rest(features)
+
+    def _features(self, standard_w: Tensor) -> Tensor:
+        return standard_w[:, -1] if self.global_only else standard_w.flatten(1)
