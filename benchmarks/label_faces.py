@@ -7,11 +7,11 @@ from the pixels of an oval. With this folder on PYTHONPATH, `label_faces.ClipSmi
 """
 
 import argparse
-import re
 from pathlib import Path
 
 import open_clip
 import torch
+from age_groups import middle_of
 from huggingface_hub import hf_hub_download
 from torch import Tensor
 from torch.nn import functional as F
@@ -26,7 +26,6 @@ from ganformer.scoring.real_images import RealImages
 
 CLIP_SIZE = 160  # Half the work of its own 224 px, and still more than the photos have.
 PHOTO_SIZE = 112
-OLDEST = 75
 FAINTEST_SMILE, SHARPNESS = -0.55, 2  # Of its logit. Set by eye, on the first 96 photos of the set.
 SMILING = ["a photo of a smiling face", "a photo of a happy person, smiling", "a photo of a person with a smile"]
 NEUTRAL = ["a photo of a neutral face", "a photo of a serious person", "a photo of a person with a blank expression"]
@@ -66,11 +65,6 @@ class Oval(Predictor):
         inside = (places / 0.55).square() + (places[:, None] / 0.65).square() < 1
         labels = torch.where(inside, Label.SKIN, Label.BACKGROUND)
         return F.one_hot(labels, len(LABEL_NAMES)).permute(2, 0, 1).expand(len(images), -1, -1, -1)
-
-
-def middle_of(group: str) -> float:
-    ends = re.findall("[0-9]+", group)
-    return (int(ends[0]) + int(ends[1]) + 1) / 2 if len(ends) == 2 else OLDEST
 
 
 def main() -> None:

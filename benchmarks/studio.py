@@ -1,6 +1,6 @@
 """How long the studio takes from a click on a slider to the new face, in Chromium. It needs `pip install playwright`.
 
-    python benchmarks/studio.py faces --slider yaw [--screenshot FILE]
+python benchmarks/studio.py faces --slider yaw [--screenshot FILE]
 """
 
 import argparse

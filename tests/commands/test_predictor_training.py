@@ -69,6 +69,21 @@ def test_a_regressor_answers_in_the_units_of_its_table_and_resumes(folder, tmp_p
     assert read_metrics(tmp_path)[-1][2] < 5  # Always answering the mean would be 11 years off.
 
 
+def test_a_mirrored_column_changes_sign_with_its_image(tmp_path):
+    """Every photo is bright on its right, so only their mirror images can teach the other side."""
+    (tmp_path / "photos").mkdir()
+    picture = np.zeros((32, 32, 3), np.uint8)
+    picture[:, 16:] = 255
+    for number in range(20):
+        Image.fromarray(picture).save(tmp_path / f"photos/{number}.png")
+    rows = "".join(f"{number}.png,{20 + 10 * (-1) ** number}\n" for number in range(20))
+    (tmp_path / "photos/labels.csv").write_text(f"file,yaw\n{rows}")
+    assert "roll" in train(tmp_path / "photos", tmp_path / "no", "regressor", "--model.mirrored=[roll]", run=refusal)
+    train(tmp_path / "photos", tmp_path / "run", "regressor", "--model.mirrored=[yaw]", "--kimg", 0.8)
+    right, left = load_predictor("pose", tmp_path / "run")(from_arrays(np.stack([picture, picture[:, ::-1]])))[:, 0]
+    assert left < -5 < 5 < right
+
+
 def test_a_parser_learns_from_varied_images(folder, tmp_path):
     assert train(folder, tmp_path, "parser", "--kimg", 1, "--model.vary=true", "--model.lr=0.02")["hair"] > 0.85
     assert load_predictor("hair_colour", tmp_path).outputs == ["hair_red", "hair_green", "hair_blue"]

@@ -134,7 +134,7 @@ def test_arcface_loads_from_a_folder_and_aligns(published_weights, tmp_path):
     assert (first - second).norm() < (first - third).norm() / 2
 
 
-@pytest.mark.parametrize(("name", "least"), [("edgeface", 12), ("steering", 10)])
+@pytest.mark.parametrize(("name", "least"), [("edgeface", 12), ("steering", 10), ("faces", 9)])
 def test_a_recogniser_of_real_faces_knows_people_when_they_smile(name, least, london):
     recogniser = load_predictor("identity", name)
     neutral, smiling = map(recogniser, london)

@@ -11,6 +11,7 @@ from pytorch_lightning.trainer.states import TrainerFn
 from ganformer.artifacts.checkpoints import UNMEASURED
 from ganformer.callbacks.logs import log_scalars
 from ganformer.callbacks.run_folder import state_folder
+from ganformer.datamodules.images import ImageData
 from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.predictors.roles import usual_predictor
 from ganformer.progress import report
@@ -78,7 +79,10 @@ class Periodic[Module: ScheduledModule](Callback, ABC):
         self._publish(trainer, "test")
 
     def usual_predictor(self, trainer: Trainer) -> str:
-        return usual_predictor(getattr(trainer.datamodule, "path", None))  # type: ignore[attr-defined]
+        data = trainer.datamodule  # type: ignore[attr-defined]
+        if not isinstance(data, ImageData):
+            return usual_predictor(getattr(data, "path", None))
+        return usual_predictor(data.path, framing=data.description()["framing"])
 
     def _watchers(self, trainer: Trainer) -> list[Callback]:
         callbacks = trainer.callbacks  # type: ignore[attr-defined]

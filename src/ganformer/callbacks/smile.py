@@ -10,7 +10,7 @@ from ganformer.callbacks.logs import log_image
 from ganformer.directions.fitting import DirectionOptions, fit_direction
 from ganformer.errors import UserError
 from ganformer.lightning_modules.gan import GAN
-from ganformer.predictors.roles import optional_predictor
+from ganformer.predictors.roles import optional_predictor, usual_recogniser
 from ganformer.progress import report
 from ganformer.sampling.rendering import judge_latents, unseen_latents
 
@@ -22,8 +22,9 @@ class SmileEdits(Periodic[GAN]):
 
     Args:
         every_kimg: Time between measurements; null turns them off.
-        predictor: Reads the smile. By default toy for toy faces; for others there is none, and nothing is measured.
-        identity: A recogniser; by default toy for toy faces, and otherwise none.
+        predictor: Reads the smile. By default toy for toy faces, and faces for photos in FairFace's framing; for
+            others there is none, and nothing is measured.
+        identity: A recogniser; by default toy, steering or none, likewise.
         samples: Generated faces to fit to.
         faces: Unseen faces to judge on.
         refine: Steps of the direction's refinement, in which the recogniser takes no part.
@@ -45,7 +46,9 @@ class SmileEdits(Periodic[GAN]):
         self.options = DirectionOptions(others="none", guide="none", samples=samples, faces=faces, refine=refine)
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        smile, identity = (name or self.usual_predictor(trainer) for name in self.names)
+        usual = self.usual_predictor(trainer)
+        smile = self.names[0] or usual
+        identity = self.names[1] or usual_recogniser(usual)
         self.smile = optional_predictor("smile", smile) if self.every_kimg else None
         self.identity = optional_predictor("identity", identity) if self.smile else None
         self.options = replace(self.options, predictor=self.smile, identity=self.identity or "none")

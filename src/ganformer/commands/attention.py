@@ -33,7 +33,7 @@ def attention(
         ckpt_path: One checkpoint or run folder, or several to compare in one table.
         out: The folder to write.
         parser: segformer, a parser's run folder, a class path, or none. By default, toy for a generator of toy
-            faces and none for others.
+            faces, faces for one in FairFace's framing, and none for others.
         samples: Faces behind the statistics.
         seeds: The faces to draw; the first also gets its probability maps.
         batch_size: Faces made at once.
@@ -45,7 +45,7 @@ def attention(
     generators = [load_generator(path, device) for path in ckpt_path]
     for generator in generators:
         attention_maps(generator)
-    usual = {usual_predictor(generator.training_data) for generator in generators}
+    usual = {usual_predictor(generator.training_data, framing=generator.framing) for generator in generators}
     judge = optional_predictor("parser", parser or (usual.pop() if len(usual) == 1 else "none"), generators[0].device)
     if judge is None:
         report("With --parser, the components would also be correlated with parts of the face")

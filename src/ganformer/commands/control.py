@@ -12,6 +12,7 @@ from ganformer.control.study import draw_controls, unresponsive_values
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png
 from ganformer.predictors.panel import Panel, PredictorNames
+from ganformer.predictors.roles import PACKAGED_FRAMING
 from ganformer.sampling.loading import companion_of, load_generator, load_model
 
 CHECKED_FACES = 256
@@ -45,7 +46,7 @@ def control(
     """
     generator = load_generator(ckpt_path, device)
     options = EncoderTraining(samples, steps, seed)
-    if method is None and not nodis_like and generator.framing == "fairface":
+    if method is None and not nodis_like and generator.framing == PACKAGED_FRAMING:
         method = "shift" if "anchors" in load_model(ckpt_path)["settings"]["model"] else "parts"
     shift = method == "shift"
     if shift:

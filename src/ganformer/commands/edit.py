@@ -15,8 +15,10 @@ from ganformer.artifacts.atomic import safe_name
 from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import read_table, write_table
 from ganformer.artifacts.tensor_files import weights_hash
+from ganformer.data.collection import ImageCollection
 from ganformer.directions.fitting import directions_for
-from ganformer.editing.editor import Changes, Editor
+from ganformer.editing.editor import USUAL_TUNING, Changes, Editor
+from ganformer.editing.pasting import Place
 from ganformer.errors import require
 from ganformer.figures.animations import Animation, save_animation, there_and_back
 from ganformer.figures.sheets import WIDE_TILE, grid, save_png, titled_grid
@@ -25,13 +27,14 @@ from ganformer.latents.layout import runs
 from ganformer.latents.seeds import parse_numbers, parse_scales
 from ganformer.networks.generator import Generator
 from ganformer.progress import progress_bar
-from ganformer.projection.job import project
+from ganformer.projection.framing import photo_aligner
 from ganformer.projection.projector import Space
 from ganformer.projection.results import Projections, load_projections
+from ganformer.projection.store import Record
 from ganformer.sampling.loading import load_generator
 from ganformer.sampling.rendering import map_seeds
 
-Face = tuple[str, Tensor, Any]  # A name, a latent [1, ...] and the noise maps that go with it.
+Face = tuple[str, Tensor, Record | None]  # A name, a latent [1, ...], and the projection that it comes from.
 
 
 class Sweep(NamedTuple):
@@ -57,6 +60,8 @@ def edit(
     controls: Path | None = None,
     extrapolate: bool = False,
     space: Space | None = None,
+    tuning: int = USUAL_TUNING,
+    paste: bool = False,
     changes: Changes,
     segmenter: Path | None = None,
     animation: Animation | None = None,
@@ -72,7 +77,7 @@ def edit(
             of the photos, as in pose=@anna.jpg.
         seeds: The faces to edit, such as 0-7, which is the default.
         projections: Or a folder from `ganformer project`.
-        photos: Or a folder, zip or photo, which is first projected with the default settings.
+        photos: Or a folder, zip or photo, which is first projected.
         scales: Positions on the direction: 0 is neutral, and 1 is the full attribute. 0:1:9 is nine even steps.
         relative: Take the scales as moves from where each face is, instead.
         variation: For an SVD direction, add this much of its singular components, drawn anew for each face.
@@ -80,6 +85,8 @@ def edit(
         controls: The folder from `ganformer control`, if it is not the one beside the checkpoint.
         extrapolate: Allow values that training never saw.
         space: For photos: where to project them, as for `project`; by default parts for a controlled model, else w.
+        tuning: For photos: steps that tune the generator to each, so that it keeps the person; 0 for none.
+        paste: For photos: also write each edit put back into the whole photo, under pasted/.
         segmenter: For --overlay masks: the folder from `ganformer segment`, if it is not beside the checkpoint.
         animation: Also write each direction's scales, and the values of --set, as a moving picture.
         device: auto, cpu, cuda or cuda:N.
@@ -95,6 +102,8 @@ def edit(
         "give --set, values for a controlled model, or --direction",
     )
     require(direction or set or not animation, "an animation runs along `direction=`, or through the values of `set=`")
+    require(photos or not paste, "`paste=` needs the photos themselves; give `photos=`")
+    require(tuning >= 0, "tuning must not be negative")
     generator = load_generator(ckpt_path, device)
     amounts = parse_scales(scales)
     numbers = parse_numbers(seeds or "0-7")
@@ -125,16 +134,18 @@ def edit(
         progress_bar("Editing", 0 if source else len(numbers), unit="face") as bar,
     ):
         projected = None
+        aligner = None
+        originals = ImageCollection(photos) if photos and paste else None
         if photos:
-            usual = "parts" if generator.config.parts else "w"
-            projected = project(generator, photos, space=space or usual, out=out / "projections")
+            projected = editor.project(photos, space, tuning, out / "projections")
+            aligner = photo_aligner(generator, projected.settings["align"]) if paste else None
         elif projections:
             projected = load_projections(projections, generator)
         if projected is not None and (wanted := {name for one in chosen for name in one.examples.values()}):
             controller.examples |= {name: w for name, w, _ in _projected(projected, generator) if name in wanted}
         rows = []
         faces = _seeded(numbers, generator, truncation) if projected is None else _projected(projected, generator)
-        for name, w, noise in faces:
+        for name, w, record in faces:
             tag = int(hashlib.sha256(ascii(name).encode()).hexdigest()[:8], 16)
             folder = Path(f"{safe_name(name)}-{tag:08x}" if source else name)
             start = editor.change(w, changes, truncation)
@@ -146,12 +157,15 @@ def edit(
                 edits.append(("changed", start))
             edits += [one for sweep in sweeps for one in sweep.edits]
             titles = [title for title, _ in edits]
-            images = np.concatenate([editor.draw(one, changes.overlay, noise or "constant") for _, one in edits])
+            images = np.concatenate([editor.draw(one, changes.overlay, projection=record) for _, one in edits])
             if animation:
                 _animate(sweeps, images[1:], out / folder, animation)
+            place = Place.find(originals.read(name), aligner) if originals else None
             for number, title, image in zip(itertools.count(), titles, images):
                 rows.append((name, title, (folder / f"{number:02d}-{safe_name(_spelled(title))}.png").as_posix()))
                 save_png(image, out / rows[-1][2])
+                if place:
+                    save_png(place.pasted(image), out / "pasted" / rows[-1][2])
             lines = [re.sub(r" (?=\S+=)", "\n", title) for title in titles]
             save_png(titled_grid(images, lines, WIDE_TILE), out / folder / "strip.png")
             bar.update()
@@ -188,6 +202,4 @@ def _seeded(seeds: list[int], generator: Generator, truncation: float) -> Iterat
 
 
 def _projected(projections: Projections, generator: Generator) -> Iterator[Face]:
-    for record in projections:
-        noise = [level.to(generator.device) for level in record["noise"] or ()]
-        yield record["file"], record["w"][None].to(generator.device), noise
+    return ((record["file"], record["w"][None].to(generator.device), record) for record in projections)

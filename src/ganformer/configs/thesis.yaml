@@ -14,5 +14,6 @@ model:
     latent_noise: 0.05
     noise_maps: true
     pixel_weight: 0
+    identity_weight: 0
 data: {batch_size: 1}
 trainer: {precision: 32-true}

@@ -12,6 +12,7 @@ from ganformer.networks.controls import Controls, ImportedControls, JointControl
 from ganformer.networks.generator import Generator
 from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import PredictorNames, trusted_names
+from ganformer.predictors.roles import PACKAGED_FRAMING
 from ganformer.sampling.loading import companion_of, load_model
 
 CONTROLS_FILE = "controls.pt"
@@ -65,7 +66,7 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
 
 def shift_predictors(generator: Generator, given: PredictorNames, option: str) -> PredictorNames:
     """Those `given` as `option` and, for faces in their framing, the packaged ones. `none` leaves one out."""
-    usual = FACE_PREDICTORS if generator.framing == "fairface" else {}
+    usual = FACE_PREDICTORS if generator.framing == PACKAGED_FRAMING else {}
     require(usual or given, f"the packaged predictors read only FairFace's framing; name others with `{option}=`")
     return {part: names for part, names in (usual | given).items() if names != "none"}
 

@@ -12,7 +12,7 @@ FACES = {
     "ganformer database": r"images/.*",
     "ganformer packed database": r".*",
     "ganformer generated images": r"(?!(grid|interpolation|sweep|style_mixing|component_mixing)-[0-9a-f]{6}\.).*",
-    "ganformer edits": r"(?!.*/(strip\.png|sweep[0-9]+-)).*",
+    "ganformer edits": r"(?!pasted/|.*/(strip\.png|sweep[0-9]+-)).*",
     "ganformer run": rf"(?!({'|'.join(RUN_PICTURES)}|wandb)/).*",  # It may be a folder that holds photos too.
 }
 

@@ -27,6 +27,7 @@ from ganformer.predictors.roles import (
     load_attributes,
     optional_predictor,
     usual_predictor,
+    usual_recogniser,
 )
 from ganformer.projection.results import Projections
 from ganformer.sampling.rendering import mapped_sample
@@ -34,7 +35,9 @@ from ganformer.sampling.rendering import mapped_sample
 
 @dataclass
 class DirectionOptions:
-    """How a direction is fitted and judged. For a generator of toy faces, all predictors default to toy.
+    """How a direction is fitted and judged.
+
+    For a generator of toy faces, all predictors default to toy; for one in FairFace's framing, to faces and steering.
 
     Args:
         base: The label of each pair's other photo.
@@ -202,20 +205,21 @@ def _predictors(
     generator: Generator, value: str, options: DirectionOptions
 ) -> tuple[Predictor | None, Predictor | None, dict[str, Predictor | None]]:
     """The teacher, the guide, and the judges by their role."""
-    usual = usual_predictor(generator.training_data)
+    usual = usual_predictor(generator.training_data, framing=generator.framing)
     device = generator.device
 
     def reader(choice: PredictorChoice) -> Predictor | None:
         return None if choice == "none" else load_attribute(options.output or value, choice, device)
 
-    teacher = reader(options.predictor or usual)
+    unread = usual == "faces" and (options.output or value) not in (*load_attributes(usual).outputs, *SMILE_NAMES)
+    teacher = reader(options.predictor or ("none" if unread else usual))
     others = options.others or usual
     judges = {
         "attribute": reader(options.judge) if options.judge else teacher,
-        "identity": optional_predictor("identity", options.identity or usual, device),
+        "identity": optional_predictor("identity", options.identity or usual_recogniser(usual), device),
         "others": None if others == "none" else load_attributes(others, device),
     }
-    return teacher, optional_predictor("identity", options.guide or usual, device), judges
+    return teacher, optional_predictor("identity", options.guide or usual_recogniser(usual), device), judges
 
 
 def _name(predictor: Predictor | None) -> str | None:

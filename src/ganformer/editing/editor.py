@@ -13,6 +13,7 @@ from torch import Tensor
 
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.control.controller import controller_for
+from ganformer.data.memory import Photos
 from ganformer.errors import UserError, require
 from ganformer.figures.attention import component_colours, overlaid
 from ganformer.imaging.parse_labels import PALETTE
@@ -23,6 +24,11 @@ from ganformer.latents.seeds import MAX_SEED
 from ganformer.metrics.attention import dominant_components
 from ganformer.networks.generator import Generator, Noise
 from ganformer.networks.segmenter import Segmenter
+from ganformer.projection.job import project
+from ganformer.projection.projector import Space
+from ganformer.projection.results import Projections
+from ganformer.projection.store import Record
+from ganformer.projection.tuning import tuned
 from ganformer.sampling.batches import default_batch_size
 from ganformer.sampling.loading import companion_of
 from ganformer.sampling.rendering import full_precision, map_seeds, render
@@ -30,6 +36,7 @@ from ganformer.segmentation.attention import attention_maps
 from ganformer.segmentation.files import load_segmenter
 
 MASKS = "masks"
+USUAL_TUNING = 20
 
 
 @dataclass(frozen=True)
@@ -117,6 +124,13 @@ class Editor:
         """Their latents in W."""
         return map_seeds(self.generator, seeds, truncation)
 
+    def project(
+        self, photos: Photos, space: Space | None = None, tuning: int = USUAL_TUNING, out: str | Path | None = None
+    ) -> Projections:
+        """By the method that suits editing best: tuned, and in the space `parts` if the generator has any."""
+        usual = "parts" if self.generator.config.parts else "w"
+        return project(self.generator, photos, space=space or usual, tuning=tuning, out=out)
+
     def change(self, w: Tensor, changes: Changes, truncation: float = 1.0) -> Tensor:
         """Mixes, and then moves. `truncation` is that of the seed that is mixed in."""
         if changes.mix is not None:
@@ -139,13 +153,16 @@ class Editor:
         return {name: read[name] for name in self.ranges}
 
     def draw(
-        self, w: Tensor, overlay: str | None = None, noise: Noise = "constant", batch_size: int | None = None
+        self, w: Tensor, overlay: str | None = None, batch_size: int | None = None, projection: Record | None = None
     ) -> np.ndarray:
-        """uint8 images [B, H, W, 3]."""
+        """uint8 images [B, H, W, 3]. For edits of a photo, its `projection` gives any noise maps and tuning."""
+        record = projection or {}
+        generator = tuned(self.generator, record.get("tuning"))
+        noise: Noise = [level.to(generator.device) for level in record.get("noise") or ()] or "constant"
         if overlay is None:
-            return render(self.generator, w, batch_size, noise)
-        parts = w.split(batch_size or default_batch_size(self.generator))
-        return np.concatenate([self._overlaid(part, overlay, noise) for part in parts])
+            return render(generator, w, batch_size, noise)
+        parts = w.split(batch_size or default_batch_size(generator))
+        return np.concatenate([self._overlaid(generator, part, overlay, noise) for part in parts])
 
     def record(self, changes: Changes) -> dict[str, Any]:
         """What an output folder must remember of them. A mistake in them shows here, before anything is written."""
@@ -179,10 +196,10 @@ class Editor:
         require(known, f"there is no overlay {overlay!r}; this model has {', '.join(self.overlays) or 'none'}")
 
     @torch.no_grad()
-    def _overlaid(self, w: Tensor, overlay: str, noise: Noise) -> np.ndarray:
+    def _overlaid(self, generator: Generator, w: Tensor, overlay: str, noise: Noise) -> np.ndarray:
         self._require_overlay(overlay)
         with full_precision():
-            images, trace = self.generator.trace(w, noise=noise)
+            images, trace = generator.trace(w, noise=noise)
         size = images.shape[-1]
         if overlay == MASKS:
             colours = PALETTE[self.segmenter.masks(trace, size).cpu().numpy()]

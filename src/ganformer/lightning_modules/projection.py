@@ -23,7 +23,8 @@ class Projection(LightningModule):
         method: How a latent is searched for.
         align: `auto` brings each face to where the generator's own faces lie; for toy faces, that is the whole
             picture. `none` takes the central square.
-        identity: A recogniser, for each result's similarity to its photo. By default toy for toy faces, else none.
+        identity: A recogniser, for the identity loss and each result's similarity to its photo. By default toy for toy
+            faces, edgeface for a generator in FairFace's framing, and otherwise none.
         lpips_weights: A folder with VGG16's weights, instead of a download.
         detector_weights: A folder with YuNet's weights, instead of a download.
         seed: Decides the noise of the search, where the method has any.

@@ -43,8 +43,12 @@ class Framing:
 
 @dataclass
 class Aligned:
+    """`transform` [2, 3] says where `image` lies in `photo`, which is the one given, stood upright."""
+
     image: np.ndarray
     faces: int
+    photo: Image.Image
+    transform: Tensor
 
 
 @dataclass
@@ -85,16 +89,18 @@ class Aligner:
         same_face = score[0] > CONFIDENCE and (closer[0, :2].mean(0) - 0.5).abs().max() < 0.15
         landmarks = closer[0, 2:] * side + box[:, 2] if same_face else points[2:]
 
-        if self.framing.ffhq:
-            face = _cut(photo, ffhq_transform(landmarks[None])[0], self.resolution, "reflection")
-            return Aligned(to_arrays(face)[0], len(faces))
-        transform = crop_transform(landmarks[None], self.framing.template)[0]
-        if (
-            photo.width == photo.height
-            and (landmarks / photo.width - self.framing.template).norm(dim=1).mean() < self.framing.slack
-        ):
-            transform = torch.eye(2, 3) * photo.width
-        return Aligned(to_arrays(_cut(photo, transform, self.resolution))[0], len(faces))
+        transform = self._transform(photo, landmarks)
+        face = _cut(photo, transform, self.resolution, "reflection" if self.framing.ffhq else "border")
+        return Aligned(to_arrays(face)[0], len(faces), photo, transform)
+
+    def _transform(self, photo: Image.Image, landmarks: Tensor) -> Tensor:
+        framing = self.framing
+        if framing.ffhq:
+            return ffhq_transform(landmarks[None])[0]
+        offset = (landmarks / photo.width - framing.template).norm(dim=1).mean()
+        if photo.width == photo.height and offset < framing.slack:
+            return torch.eye(2, 3) * photo.width
+        return crop_transform(landmarks[None], framing.template)[0]
 
     def _stood_up(self, photo: Image.Image) -> Sighting:
         """YuNet is often sure of a face on its side or head, but its landmarks are then wrong."""

@@ -49,6 +49,7 @@ DEFAULTS: dict[Role, str] = {
     "illumination": "segformer",
     "style": "gram",
 }
+PACKAGED_FRAMING = "fairface"  # That of the faces which `faces` and `steering` can read whole.
 REQUIRED = "required"  # Stands in a preset where the user must bring the predictor.
 RESERVED = ("toy", "faces", "steering", "none", REQUIRED)
 SMILE_NAMES = ["smile", "smiling", "happy"]
@@ -127,9 +128,16 @@ def as_list(choices: Sequence[PredictorChoice] | PredictorChoice | Path | None) 
     return [choices] if isinstance(choices, str | Path | Predictor) else list(choices or ())
 
 
-def usual_predictor(training_data: str | None, otherwise: Any = "none") -> Any:
-    """Toy faces have predictors that need no download; for other faces, the user chooses."""
-    return "toy" if training_data == TOY else otherwise
+def usual_predictor(training_data: str | None, otherwise: Any = "none", framing: str | None = None) -> Any:
+    """Toy faces have packaged predictors, and so have real ones in a `framing` that suits; else the user chooses."""
+    if training_data == TOY:
+        return "toy"
+    return "faces" if framing == PACKAGED_FRAMING else otherwise
+
+
+def usual_recogniser(usual: str) -> str:
+    """The one that goes with those predictors, and like them needs no download."""
+    return "steering" if usual == "faces" else usual
 
 
 def optional_predictor(role: Role, name: PredictorChoice, device: str | torch.device = "cpu") -> Predictor | None:
@@ -189,10 +197,12 @@ def _build(role: Role, choice: PredictorChoice | Path | None) -> Predictor:
     if name == "faces" and role == "identity":
         return AlignedFor(TrainedPredictor(PACKAGED / "faces-recogniser.ckpt"))
     if name == "faces":
-        return TrainedPredictor(PACKAGED / "faces-attributes.ckpt")
+        return TrainedPredictor(
+            PACKAGED / f"faces-{'parser' if role in ('parser', 'hair_colour') else 'attributes'}.ckpt"
+        )
     if name == "steering":
         steering = TrainedPredictor(PACKAGED / "steering.ckpt")
-        steering.framing = "fairface"
+        steering.framing = PACKAGED_FRAMING
         return steering
     if name.lower().endswith(".onnx"):
         return OnnxRecogniser(name)

@@ -47,6 +47,13 @@ def aligner_for(like: Generator | str, resolution: int, weights: str | Path | No
     return Aligner(Framing(TEMPLATES[like], ffhq=like == "ffhq"), resolution, weights)
 
 
+def photo_aligner(generator: Generator, align: str, weights: str | Path | None = None) -> Aligner | None:
+    """For photos that are to be projected, by an `Alignment`."""
+    if align == "none":
+        return None
+    return aligner_for(generator if align == "auto" else align, generator.config.resolution, weights)
+
+
 def align(
     photos: Photos,
     like: Generator | Template = "ffhq",

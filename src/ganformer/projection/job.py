@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,12 @@ from ganformer.errors import UserError, require, require_positive
 from ganformer.imaging.pixels import to_uint8
 from ganformer.networks.generator import Generator
 from ganformer.options import with_changes
-from ganformer.predictors.aligner import Aligner
-from ganformer.predictors.base import Predictor
+from ganformer.predictors.base import Predictor, has_gradients
 from ganformer.predictors.perceptual import Lpips
 from ganformer.predictors.presence import require_suited, shows_toy_faces
-from ganformer.predictors.roles import optional_predictor, usual_predictor
+from ganformer.predictors.roles import PACKAGED_FRAMING, optional_predictor, usual_predictor
 from ganformer.progress import progress_bar, report
-from ganformer.projection.framing import Alignment, aligner_for
+from ganformer.projection.framing import Alignment, photo_aligner
 from ganformer.projection.photos import LabelledPhotos, Labels
 from ganformer.projection.projector import Method, Projector
 from ganformer.projection.resemblance import Resemblance, resemblance
@@ -34,6 +33,8 @@ from ganformer.sampling.batches import default_batch_size
 from ganformer.sampling.devices import FEATURE_DTYPES, fast_precision
 from ganformer.sampling.ranks import ALONE, Ranks
 
+USUAL_IDENTITY_WEIGHT = 0.5
+
 
 @dataclass
 class ProjectionOptions:
@@ -42,7 +43,8 @@ class ProjectionOptions:
     Args:
         align: `auto` brings each face to where the generator's own faces lie; for toy faces, that is the whole
             picture. `none` takes the central square.
-        identity: A recogniser, for each result's similarity to its photo. By default toy for toy faces, else none.
+        identity: A recogniser, for the identity loss and each result's similarity to its photo. By default toy for toy
+            faces, edgeface for a generator in FairFace's framing, and otherwise none.
         batch_size: Photos at once on each device; by default as many as suit the generator's size.
         lpips_weights: A folder with VGG16's weights, instead of a download.
         detector_weights: A folder with YuNet's weights, instead of a download.
@@ -112,7 +114,6 @@ class ProjectionJob:
         require(generator.config.parts or not needs_parts, f"the space {method.space} needs a controlled model")
         self.generator = generator
         self.photos = photos
-        self.method = method
         self.options = options
         self.ranks = ranks
         self.store: Store = MemoryStore() if out is None else FolderStore(out)
@@ -120,19 +121,21 @@ class ProjectionJob:
         require(not inside, "`out=` must not be inside the folder of photos")
         usual = usual_predictor(generator.training_data)
         self.align = "none" if usual == "toy" and options.align == "auto" else options.align
-        self.identity = optional_predictor("identity", options.identity or usual)
+        real_faces = generator.framing == PACKAGED_FRAMING
+        self.identity = optional_predictor("identity", options.identity or ("edgeface" if real_faces else usual))
         images = FileImages(photos.files, generator.config.resolution)
         if self.identity is not None and options.identity:
             require_suited(self.identity, images)
-        elif self.identity is not None and not shows_toy_faces(images):
+        elif usual == "toy" and not real_faces and not shows_toy_faces(images):
             self.identity = None
+        if method.identity_weight is None:
+            guided = real_faces and self.identity is not None and has_gradients(self.identity)
+            method = replace(method, identity_weight=USUAL_IDENTITY_WEIGHT if guided else 0.0)
+        self.method = replace(method.suited_to(generator), tuning=method.tuning or None)  # No steps is no tuning.
         require(self.identity or not method.identity_weight, "identity_weight needs a recogniser: give `identity=`")
         self.lpips = Lpips(options.lpips_weights)
         self.starts = photos.neutral_photos() if method.from_neutral else {}
-        self.aligner: Aligner | None = None
-        if self.align != "none":
-            framed_like = generator if self.align == "auto" else self.align
-            self.aligner = aligner_for(framed_like, generator.config.resolution, options.detector_weights)
+        self.aligner = photo_aligner(generator, self.align, options.detector_weights)
         self._projector: Projector | None = None
 
     @cached_property
@@ -226,5 +229,6 @@ class ProjectionJob:
             # A row is cloned, or the file would hold the whole batch.
             record |= {name: values[index].cpu().clone() for name, values in fields.items()}
             record |= {name: float(values[index]) for name, values in scores.items()}
+            record["tuning"] = result.tunings and result.tunings[index]
             record["space"] = self.method.space
             record["noise"] = result.noise and [level[index].cpu().clone() for level in result.noise]

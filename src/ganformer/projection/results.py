@@ -54,7 +54,7 @@ class Projections:
 
     @property
     def images(self) -> list[Image.Image]:
-        """What the generator makes of `w`."""
+        """What the generator makes of `w`, with any tuning."""
         return to_pil(torch.stack([record["result"] for record in self]))
 
     @property

@@ -40,7 +40,8 @@ class SegmenterOptions:
     """Where a segmenter's masks come from, and how it learns them.
 
     Args:
-        parser: Labels the faces. By default, toy for toy faces, none with `masks`, and otherwise segformer.
+        parser: Labels the faces. By default, toy for toy faces, none with `masks`, faces for FairFace's framing, and
+            otherwise segformer.
         masks: Learn from these masks instead: a folder or zip of PNGs, named after the faces that `generate`
             wrote, such as seed000003.png. With no parser, a quarter of them is held out.
         mask_values: Whose numbering of the labels those masks use.
@@ -91,7 +92,11 @@ def fit_segmenter(
     options = with_changes(options or SegmenterOptions(), changes)
     attends = bool(generator.config.components)
     require(options.features or attends, "a StyleGAN2 has no attention, so `features=` must be true")
-    parser = options.parser or usual_predictor(generator.training_data, "none" if options.masks else "segformer")
+    if options.masks:
+        usual = usual_predictor(generator.training_data)
+    else:
+        usual = usual_predictor(generator.training_data, "segformer", generator.framing)
+    parser = options.parser or usual
     judge = optional_predictor("parser", parser, generator.device)
     training, scoring = _examples(generator, judge, options)
     labels = parser.record.name if isinstance(parser, Predictor) else parser

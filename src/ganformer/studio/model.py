@@ -18,10 +18,11 @@ CHECKPOINTS_AT_ONCE = 6
 
 @dataclass(frozen=True)
 class Photo:
-    """What is left of an upload: its name and its latent."""
+    """What is left of an upload: its name, its latent, and the tuning of the generator to it."""
 
     name: str
     w: Tensor
+    projection: dict[str, Any]
     resembles: bool
 
 
@@ -97,7 +98,8 @@ class Model:
         w = editor.change(w, view.changes, view.truncation)
         w = editor.set(w, **view.settings)
         values = {name: float(value) for name, value in editor.values(w).items()}
-        return Image.fromarray(editor.draw(w, view.overlay)[0]), values | view.values
+        (face,) = editor.draw(w, view.overlay, projection=view.photo.projection if view.photo else None)
+        return Image.fromarray(face), values | view.values
 
     def command(self, view: View) -> str:
         changes = view.changes
@@ -119,9 +121,9 @@ class Model:
 
     def project(self, name: str, content: bytes) -> Photo:
         """As `edit --photos` does."""
-        space = "parts" if self.generator.config.parts else "w"
-        projected = ganformer.project(self.generator, {name: content}, space=space)
-        return Photo(name, projected.w.to(self.generator.device), not projected.unlike)
+        (record,) = self._editor().project({name: content})
+        w = record["w"][None].to(self.generator.device)
+        return Photo(name, w, {"tuning": record["tuning"]}, record["resembles"])
 
     def draw_from(self, checkpoint: Path, view: View, count: int) -> tuple[list[Image.Image], str]:
         """The faces of `count` seeds from the view's on, and their command."""

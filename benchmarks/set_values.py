@@ -1,0 +1,73 @@
+"""How well `faces` follows --set, and the packaged predictors real photos, by judges that took no part.
+
+    python benchmarks/set_values.py PATH/fairface112.zip PATH/london.zip
+
+Identity is dlib's match with the face before the change, at 0.1% FMR among FairFace's photos.
+"""
+
+import argparse
+
+import numpy as np
+import torch
+from judges import SIZE, Age, Smile, Yaw
+
+import ganformer
+from ganformer.data.collection import ImageCollection
+from ganformer.data.image_sets import FileImages
+from ganformer.data.labelled_sets import labels_for
+from ganformer.imaging.pixels import from_arrays
+from ganformer.sampling.rendering import judge_latents, unseen_latents
+from ganformer.scoring.real_faces import real_faces
+from ganformer.scoring.real_images import RealImages
+
+
+def london_scores(path: str) -> None:
+    """The predictor itself, against the labels that people gave."""
+    files = ImageCollection(path)
+    table = labels_for(files, None)
+    ages = dict(zip(table.texts("file"), table.numbers("age"), strict=True))
+    names = [name for name in files.names if "front" in name]
+    faces = from_arrays(np.stack(ganformer.align(list(map(files.read, names)), "fairface", 112)))
+    smile, age = (ganformer.load_predictor(role, "faces")(faces)[:, 0].numpy() for role in ("smile", "age"))
+    right = np.mean((smile > 0.5) == ["smiling" in name for name in names])
+    error = np.nanmean(np.abs(age - [ages[name] for name in names]))
+    print(f"On London's {len(names)} frontal photos, smile is right on {right:.1%}, and age is off by {error:.1f}")
+
+
+@torch.no_grad()
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("fairface")
+    parser.add_argument("london")
+    parser.add_argument("--controls")
+    parser.add_argument("--faces", type=int, default=300)
+    options = parser.parse_args()
+
+    london_scores(options.london)
+    judges = {"yaw": Yaw(options.fairface), "age": Age(options.fairface), "smile": Smile(options.london)}
+    recogniser = ganformer.load_predictor("identity", "dlib")
+    photos = RealImages(FileImages(options.fairface, SIZE), torch.device("cpu"))
+    threshold = real_faces(photos, recogniser).match_threshold(0.001)
+    controller = ganformer.load_controller("faces", options.controls)
+    w = unseen_latents(controller.generator, options.faces, first=10_000)
+    (people,) = judge_latents(controller.generator, w, [recogniser])
+    shares = torch.rand(3, options.faces, generator=torch.Generator().manual_seed(0))
+    asked = {"yaw": 50 * shares[0] - 25, "age": 22 + 40 * shares[1], "smile": torch.where(shares[2] < 0.5, 0.05, 0.95)}
+
+    print("| Set | Result | Keep their identity |\n|---|---|---|")
+    for names in [*([name] for name in asked), list(asked)]:
+        changed = controller.set(w, **{name: asked[name] for name in names})
+        after, *readings = judge_latents(controller.generator, changed, [recogniser, *map(judges.get, names)])
+        results = []
+        for name, read in zip(names, readings, strict=True):
+            if name == "smile":
+                results.append(f"smile right {((read[:, 0] > 0.5) == (asked[name] > 0.5)).float().mean():.1%}")
+            else:
+                slope = np.polyfit(asked[name], read[:, 0], 1)[0]
+                results.append(f"{name} off by {(read[:, 0] - asked[name]).abs().mean():.1f}, slope {slope:.2f}")
+        kept = ((after * people).sum(1) > threshold).float().mean()
+        print(f"| {', '.join(names)} | {'; '.join(results)} | {kept:.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
