@@ -1,7 +1,7 @@
 """Judges of faces in FairFace's framing, from networks that took no part in making `faces` or its predictors.
 
 Each is a linear model that is fitted when it is loaded, and prints its own held-out error. With this folder on
-PYTHONPATH, `judges.Smile:PATH/london.zip` is a predictor's name. They need `pip install ".[dlib]"`.
+PYTHONPATH, `judges.LondonSmile:PATH/london.zip` is a predictor's name. They need `pip install ".[dlib]"`.
 """
 
 from importlib.metadata import distribution
@@ -52,6 +52,15 @@ class Landmarks(Judge):
         file = "face_recognition_models/models/shape_predictor_68_face_landmarks.dat"
         self.finder = dlib.shape_predictor(str(distribution("face_recognition_models").locate_file(file)))
 
+    def examples(self, fairface: str, scale: ganformer.Predictor) -> tuple[np.ndarray, np.ndarray]:
+        """The features of 1,000 real photos, and the first value that `scale` reads on them."""
+
+        def both(images: Tensor) -> Tensor:
+            return torch.cat([scale(images)[:, :1], torch.tensor(self.features(images)).float()], dim=1)
+
+        rows = RealImages(FileImages(fairface, 112), torch.device("cpu")).read(both, "Real photos", 1000)[1].numpy()
+        return rows[:, 1:], rows[:, 0]
+
     def points(self, images: Tensor) -> np.ndarray:
         """[B, 68, 2]."""
         enlarged = to_arrays(resize(resize(images, SIZE), ENLARGED))
@@ -60,40 +69,26 @@ class Landmarks(Judge):
 
 
 class Yaw(Landmarks):
-    """Its degrees are those of 3DDFA_V2 on 1,000 real photos."""
+    """Its degrees are those of 3DDFA_V2."""
 
     outputs = ("yaw",)
 
     def __init__(self, fairface: str) -> None:
         super().__init__()
-        pose = ganformer.load_predictor("pose", "3ddfa")
-
-        def both(images: Tensor) -> Tensor:
-            return torch.cat([pose(images)[:, :1], torch.tensor(self.features(images)).float()], dim=1)
-
-        rows = RealImages(FileImages(fairface, 112), torch.device("cpu")).read(both, "Yaw", 1000)[1].numpy()
-        self.fit_numbers(rows[:, 1:], rows[:, 0])
+        self.fit_numbers(*self.examples(fairface, ganformer.load_predictor("pose", "3ddfa")))
 
     def features(self, images: Tensor) -> np.ndarray:
         points = self.points(images)
         return (points - points.mean(1, keepdims=True)).reshape(len(images), -1)
 
 
-class Smile(Landmarks):
-    """From the expressions of the London Set's last 38 people, in all but profile."""
-
+class Mouth(Landmarks):
     outputs = ("smile",)
 
-    def __init__(self, london: str) -> None:
-        super().__init__()
-        files = ImageCollection(london)
-        people = sorted({name.partition("/")[0] for name in files.names})[FIRST_JUDGED_PERSON:]
-        names = [name for name in files.names if name.partition("/")[0] in people and "profile" not in name]
-        features = self.features(from_arrays(np.stack(ganformer.align(list(map(files.read, names)), "fairface", SIZE))))
-        smiling = np.array(["smiling" in name for name in names])
-        self.model = LogisticRegression(C=0.02, max_iter=1000)
+    def fit_smiles(self, features: np.ndarray, smiling: np.ndarray) -> None:
+        self.model = LogisticRegression(alpha=50, max_iter=1000)
         right = (cross_val_predict(self.model, features, smiling) == smiling).mean()
-        print(f"The judge of smile is right on {right:.0%} of real photos")
+        print(f"The judge {type(self).__name__} is right on {right:.0%} of real photos")
         self.model.fit(features, smiling)
 
     def features(self, images: Tensor) -> np.ndarray:
@@ -102,6 +97,27 @@ class Smile(Landmarks):
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.tensor(self.model.predict_proba(self.features(images))).float()[:, 1:]
+
+
+class Smile(Mouth):
+    """It draws the line where the packaged predictor does on real photos."""
+
+    def __init__(self, fairface: str) -> None:
+        super().__init__()
+        features, values = self.examples(fairface, ganformer.load_predictor("smile", "faces"))
+        self.fit_smiles(features, values > 0.5)
+
+
+class LondonSmile(Mouth):
+    """From the labels of the London Set's last 38 people, in all but profile. Many of their smiles are slight."""
+
+    def __init__(self, london: str) -> None:
+        super().__init__()
+        files = ImageCollection(london)
+        people = sorted({name.partition("/")[0] for name in files.names})[FIRST_JUDGED_PERSON:]
+        names = [name for name in files.names if name.partition("/")[0] in people and "profile" not in name]
+        faces = from_arrays(np.stack(ganformer.align(list(map(files.read, names)), "fairface", SIZE)))
+        self.fit_smiles(self.features(faces), np.array(["smiling" in name for name in names]))
 
 
 class Age(Judge):

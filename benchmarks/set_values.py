@@ -9,7 +9,7 @@ import argparse
 
 import numpy as np
 import torch
-from judges import SIZE, Age, Smile, Yaw
+from judges import SIZE, Age, LondonSmile, Smile, Yaw
 
 import ganformer
 from ganformer.data.collection import ImageCollection
@@ -30,6 +30,11 @@ def london_scores(path: str) -> None:
     faces = from_arrays(np.stack(ganformer.align(list(map(files.read, names)), "fairface", 112)))
     smile, age = (ganformer.load_predictor(role, "faces")(faces)[:, 0].numpy() for role in ("smile", "age"))
     right = np.mean((smile > 0.5) == ["smiling" in name for name in names])
+    by_name = dict(zip(names, smile, strict=True))
+    ordered = np.mean(
+        [by_name[name] > by_name[name.replace("smiling", "neutral")] for name in names if "smiling" in name]
+    )
+    print(f"A person's smiling photo reads higher than the neutral one for {ordered:.1%}")
     error = np.nanmean(np.abs(age - [ages[name] for name in names]))
     print(f"On London's {len(names)} frontal photos, smile is right on {right:.1%}, and age is off by {error:.1f}")
 
@@ -44,7 +49,8 @@ def main() -> None:
     options = parser.parse_args()
 
     london_scores(options.london)
-    judges = {"yaw": Yaw(options.fairface), "age": Age(options.fairface), "smile": Smile(options.london)}
+    judges = {"yaw": Yaw(options.fairface), "age": Age(options.fairface), "smile": Smile(options.fairface)}
+    strict = LondonSmile(options.london)
     recogniser = ganformer.load_predictor("identity", "dlib")
     photos = RealImages(FileImages(options.fairface, SIZE), torch.device("cpu"))
     threshold = real_faces(photos, recogniser).match_threshold(0.001)
@@ -67,6 +73,9 @@ def main() -> None:
                 results.append(f"{name} off by {(read[:, 0] - asked[name]).abs().mean():.1f}, slope {slope:.2f}")
         kept = ((after * people).sum(1) > threshold).float().mean()
         print(f"| {', '.join(names)} | {'; '.join(results)} | {kept:.1%} |", flush=True)
+    (read,) = judge_latents(controller.generator, controller.set(w, smile=asked["smile"]), [strict])
+    shares = [(read[asked["smile"] == value] > 0.5).float().mean() for value in (0.05, 0.95)]
+    print(f"By London's standard, {shares[0]:.0%} smile at 0.05, and {shares[1]:.0%} at 0.95")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import jaccard_score
 
 from ganformer.losses.balance import component_imbalance
-from ganformer.metrics.attention import ComponentLabelCorrelation, dominant_components
+from ganformer.metrics.attention import AttentionStatistics, dominant_components, joint_counts
 from ganformer.metrics.masks import MaskAgreement
 
 
@@ -15,20 +15,20 @@ def test_streamed_correlation_equals_numpy(seed):
     random = np.random.default_rng(seed)
     labels = random.choice([*range(11), 255], size=(6, 8, 8))
     dominant = np.stack([(labels + random.integers(2, size=labels.shape)) % 3, np.full_like(labels, 2)], axis=1)
-    metric = ComponentLabelCorrelation(maps=2, components=4)
-    for part in (slice(0, 1), slice(1, 6)):
-        metric.update(torch.tensor(dominant[part]), torch.tensor(labels[part]))
+    batches = (slice(0, 1), slice(1, 6))
+    counts = sum(joint_counts(torch.tensor(dominant[part]), torch.tensor(labels[part]), 4) for part in batches)
+    statistics = AttentionStatistics(counts)
     indicators = [dominant[:, 0].ravel() == index for index in range(3)] + [
         labels.ravel() == index for index in range(11)
     ]
-    correlation = metric.compute().numpy()
+    correlation = statistics.correlation.numpy()
     assert correlation[0, :3, :11] == pytest.approx(np.corrcoef(indicators)[:3, 3:])
     assert np.isnan(correlation[0, 3]).all(), "a component that never wins has no correlation"
     assert np.isnan(correlation[0, :, 11]).all()
     assert np.isnan(correlation[1]).all()
-    assert metric.counts.numel() == 2 * 4 * 13
-    assert metric.statistics().active.tolist() == [3, 1]
-    assert metric.statistics().summary()["empty_layers"] == 1
+    assert counts.numel() == 2 * 4 * 13
+    assert statistics.active.tolist() == [3, 1]
+    assert statistics.summary()["empty_layers"] == 1
 
 
 def test_each_head_is_a_map_of_its_own():

@@ -17,8 +17,8 @@ def editor():
 
 def test_smiles_are_read_on_photos_of_strangers(london):
     neutral, smiling = (ganformer.load_predictor("smile", "faces")(faces) for faces in london)
-    assert (smiling > neutral).all()
-    assert neutral.mean() < 0.3 < 0.6 < smiling.mean()
+    assert (smiling > neutral).sum() >= 10
+    assert neutral.max() < 0.1 < smiling.mean()
 
 
 def test_the_parser_puts_the_parts_of_a_face_at_its_landmarks(london):

@@ -55,6 +55,4 @@ class AttentionMaps(Periodic[GAN]):
     def _count(self, trainer: Trainer, gan: GAN, samples: int) -> AttentionStatistics:
         parser = None if self.parser is None else self.parser.to(gan.device)
         with torch.autocast(gan.device.type, enabled=False):
-            return count_attention(
-                gan.generator_ema, parser, ALL_RANKS.share(range(samples)), gan.sampling_batch, trainer.is_global_zero
-            )
+            return count_attention(gan.generator_ema, parser, range(samples), gan.sampling_batch, ALL_RANKS)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganformer.networks.convolution import input_gradient
+
 
 def generator_loss(fake_logits: Tensor) -> Tensor:
     """The non-saturating loss, -log D(fake)."""
@@ -24,7 +26,7 @@ def relativistic_loss(ahead: Tensor, behind: Tensor) -> Tensor:
 
 def gradient_penalty(logits: Tensor, images: Tensor) -> Tensor:
     """R1 on real images, and R2 on fakes: the squared length of the discriminator's gradient at each image."""
-    (gradient,) = torch.autograd.grad(logits.sum(), images, create_graph=True)
+    gradient = input_gradient(logits.sum(), images)
     return gradient.square().sum((1, 2, 3))
 
 
@@ -36,5 +38,5 @@ def default_r1_gamma(resolution: int, batch_size: int) -> float:
 def path_lengths(images: Tensor, w_plus: Tensor) -> Tensor:
     """How far W+ must move, root mean square over styles, for a random unit change of the image."""
     direction = torch.randn_like(images) / math.sqrt(images.shape[2] * images.shape[3])
-    (gradient,) = torch.autograd.grad((images * direction).sum(), w_plus, create_graph=True)
+    gradient = input_gradient((images * direction).sum(), w_plus)
     return gradient.square().sum((2, 3)).mean(1).sqrt()

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchmetrics import Metric
 
 from ganformer.imaging.parse_labels import LABEL_NAMES
 
@@ -60,29 +59,12 @@ class AttentionStatistics:
         return {name: float(value) for name, value in numbers.items()}
 
 
-class ComponentLabelCorrelation(Metric):
-    """Pearson correlation between "component c dominates here" and "label l is here", over all pixels seen.
+def joint_counts(dominant: Tensor, labels: Tensor, components: int) -> Tensor:
+    """The `counts` of `AttentionStatistics`, from `dominant` [B, maps, H, W] and `labels` [B, H, W].
 
-    Both are indicators, so their joint counts decide it exactly: memory is constant, and ranks simply add up.
+    "Component c dominates here" and "label l is here" are indicators, so these decide their Pearson correlation
+    exactly: memory is constant, and batches and ranks simply add up.
     """
-
-    full_state_update = False
-    counts: Tensor
-
-    def __init__(self, maps: int, components: int) -> None:
-        super().__init__()
-        self.add_state("counts", torch.zeros(maps, components, LABELS + 1, dtype=torch.long), dist_reduce_fx="sum")
-
-    def update(self, dominant: Tensor, labels: Tensor) -> None:
-        """`dominant` is [B, maps, H, W] and `labels` [B, H, W]."""
-        for counts, winners in zip(self.counts, dominant.unbind(1), strict=True):
-            cells = winners * (LABELS + 1) + labels.clamp_max(LABELS)
-            counts += cells.flatten().bincount(minlength=counts.numel()).view_as(counts)
-
-    def compute(self) -> Tensor:
-        return AttentionStatistics(self.counts).correlation
-
-    def statistics(self) -> AttentionStatistics:
-        """Of all ranks, so all of them must call it."""
-        with self.sync_context():
-            return AttentionStatistics(self.counts.cpu().clone())
+    cells = dominant * (LABELS + 1) + labels.clamp_max(LABELS)[:, None]
+    counts = [own.flatten().bincount(minlength=components * (LABELS + 1)) for own in cells.unbind(1)]
+    return torch.stack(counts).unflatten(1, (components, LABELS + 1))

@@ -20,6 +20,8 @@ class _Convolution(torch.autograd.Function):
     convolves with an image-sized kernel, which no backend does quickly.
     """
 
+    inputs_only = False  # Not a context variable: on a GPU, gradients are computed by other threads.
+
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None, geometry: Geometry) -> Tensor:
         ctx.save_for_backward(x if ctx.needs_input_grad[1] else None, weight)
@@ -35,6 +37,8 @@ class _Convolution(torch.autograd.Function):
         if ctx.needs_input_grad[0]:
             left_over = 0 if transposed else (ctx.input_size + 2 * padding - weight.shape[-1]) % stride
             grad_x = _Convolution.apply(grad, weight, None, (stride, padding, not transposed, left_over))
+        if _Convolution.inputs_only:
+            return grad_x, None, None, None
         if ctx.needs_input_grad[1]:
             wanted = [False, True, ctx.needs_input_grad[2]]
             gradients = torch.ops.aten.convolution_backward
@@ -42,6 +46,18 @@ class _Convolution(torch.autograd.Function):
         elif ctx.needs_input_grad[2]:
             grad_bias = grad.sum((0, 2, 3))
         return grad_x, grad_weight, grad_bias if ctx.needs_input_grad[2] else None, None
+
+
+def input_gradient(total: Tensor, inputs: Tensor) -> Tensor:
+    """One that can be differentiated again, where no kernel or bias depends on `inputs`.
+
+    Autograd does not tell a function of ours that the kernels' gradients are unwanted, and they are half of its work.
+    """
+    _Convolution.inputs_only = True
+    try:
+        return torch.autograd.grad(total, inputs, create_graph=True)[0]
+    finally:
+        _Convolution.inputs_only = False
 
 
 def convolve(

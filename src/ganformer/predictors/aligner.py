@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 from torch import Tensor
-from torchvision.ops import nms
 
 from ganformer.artifacts.checkpoints import PACKAGED
 from ganformer.imaging.alignment import TEMPLATES, crop, crop_transform, ffhq_transform
@@ -123,6 +122,8 @@ class Aligner:
         return Sighting(photo, faces[order], float(scores[order[0]].logit(1e-4) + upright.logit(1e-6)))
 
     def _find(self, photo: Image.Image) -> tuple[Tensor, Tensor]:
+        from torchvision.ops import nms  # Slow to import, and most commands align nothing.
+
         for size in SEARCH_SIZES:
             scale = size / max(photo.size)
             small = photo.resize(

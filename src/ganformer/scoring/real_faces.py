@@ -66,7 +66,8 @@ def real_faces(real: RealImages, recogniser: Predictor, limit: int | None = None
     """All of the set, or `limit` of them at random; cached."""
     images = real.images
     require_suited(recogniser, images)
-    indices, embeddings = real.cached(recogniser, recogniser.record.name, recogniser, limit)
+    title = "Reading the training faces" + ("" if limit else ", once (--training_faces reads fewer)")
+    indices, embeddings = real.cached(recogniser, recogniser.record.name, recogniser, limit, title)
     if isinstance(images, ToyImages):
         names = [f"toy face {index}" for index in indices.tolist()]
         return RealFaces(names, indices // PHOTOS_PER_IDENTITY, embeddings, images)

@@ -63,7 +63,9 @@ class RealImages:
         require(len(readings) >= 2, "fewer than two of the real images can be read")
         return self.ranks.join(torch.tensor(indices, dtype=torch.long), self.device), readings
 
-    def cached(self, network: nn.Module, name: str, reader: Reader, limit: int | None) -> tuple[Tensor, Tensor]:
+    def cached(
+        self, network: nn.Module, name: str, reader: Reader, limit: int | None, title: str = "Reading the real images"
+    ) -> tuple[Tensor, Tensor]:
         """The same, from the cache if every rank finds it there. `reader` must depend on `network` alone."""
         chosen = random_subset(len(self.images), limit)
         key = ("readings", self.images.fingerprint(), len(chosen), name, weights_hash(network.state_dict()))
@@ -74,7 +76,7 @@ class RealImages:
         missing = self.ranks.join(torch.tensor([int(stored is None)]), self.device)
         if stored is not None and not missing.any():
             return stored["indices"], stored["readings"]
-        indices, readings = self.read(reader, "Reading the real images", limit)
+        indices, readings = self.read(reader, title, limit)
         write_cache(key, {"indices": indices, "readings": readings})
         return indices, readings
 

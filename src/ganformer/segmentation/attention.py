@@ -12,11 +12,12 @@ from ganformer.figures import attention as figures
 from ganformer.figures.results import Results, Table
 from ganformer.imaging.parse_labels import IGNORED, LABEL_NAMES
 from ganformer.imaging.pixels import resize, to_arrays
-from ganformer.metrics.attention import AttentionStatistics, ComponentLabelCorrelation, dominant_components
+from ganformer.metrics.attention import LABELS, AttentionStatistics, dominant_components, joint_counts
 from ganformer.networks.generator import Generator
 from ganformer.predictors.base import Predictor, parse
 from ganformer.progress import progress_bar
 from ganformer.sampling.batches import in_batches
+from ganformer.sampling.ranks import ALONE, Ranks
 from ganformer.sampling.rendering import map_seeds
 
 MAX_PICTURE = 128
@@ -37,19 +38,20 @@ def attention_maps(generator: Generator) -> list[tuple[int, int, int]]:
 
 @torch.no_grad()
 def count_attention(
-    generator: Generator, parser: Predictor | None, seeds: Sequence[int], batch_size: int, visible: bool = True
+    generator: Generator, parser: Predictor | None, seeds: Sequence[int], batch_size: int, ranks: Ranks = ALONE
 ) -> AttentionStatistics:
-    """Under DDP each rank passes its own seeds, and all get the total."""
-    metric = ComponentLabelCorrelation(len(attention_maps(generator)), generator.config.components).to(generator.device)
-    with progress_bar("Attention", len(seeds), visible) as bar:
-        for batch in in_batches(seeds, batch_size):
+    """The ranks share the seeds out, and all get the total."""
+    components = generator.config.components
+    counts = torch.zeros(len(attention_maps(generator)), components, LABELS + 1, dtype=torch.long)
+    own = ranks.share(seeds)
+    with progress_bar("Attention", len(own), ranks.first) as bar:
+        for batch in in_batches(own, batch_size):
             images, trace = generator.trace(map_seeds(generator, batch))
             dominant = dominant_components(trace.attention, images.shape[-1])
-            metric.update(
-                dominant, torch.full_like(dominant[:, 0], IGNORED) if parser is None else parse(parser, images)
-            )
+            labels = torch.full_like(dominant[:, 0], IGNORED) if parser is None else parse(parser, images)
+            counts += joint_counts(dominant, labels, components).cpu()
             bar.update(len(batch))
-    return metric.statistics()
+    return AttentionStatistics(ranks.join(counts[None], generator.device).sum(0))
 
 
 @torch.no_grad()

@@ -1,6 +1,7 @@
 """`ganformer.fit_segmenter`."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -23,13 +24,13 @@ from ganformer.imaging.pixels import resize, to_arrays
 from ganformer.latents.seeds import SEGMENTER_SEEDS, SEGMENTER_TEST_SEEDS
 from ganformer.networks.generator import Generator
 from ganformer.networks.segmenter import MAX_SIZE, Segmenter
+from ganformer.networks.synthesis import Trace
 from ganformer.options import with_changes
 from ganformer.predictors.base import Predictor, parse
 from ganformer.predictors.roles import PredictorChoice, optional_predictor, usual_predictor
 from ganformer.progress import progress_bar, report
 from ganformer.sampling.batches import default_batch_size
 from ganformer.sampling.rendering import map_seeds
-from ganformer.segmentation import fitting
 from ganformer.segmentation.files import save_segmenter
 
 Examples = tuple[Tensor, Tensor]
@@ -89,6 +90,8 @@ def fit_segmenter(
         options: A `SegmenterOptions`. Any of its fields can also be given as a keyword.
         out: If given, this folder is checked before the fitting starts, and the result is saved there.
     """
+    from ganformer.segmentation import fitting  # Slow to import, and most who name a segmenter fit none.
+
     options = with_changes(options or SegmenterOptions(), changes)
     attends = bool(generator.config.components)
     require(options.features or attends, "a StyleGAN2 has no attention, so `features=` must be true")
@@ -186,7 +189,9 @@ def _given_masks(generator: Generator, source: Path, values: MaskValues, truncat
 
 
 @torch.no_grad()
-def _draw_examples(generator: Generator, examples: Examples, methods: dict[str, fitting.MaskMaker]) -> Image.Image:
+def _draw_examples(
+    generator: Generator, examples: Examples, methods: dict[str, Callable[[Trace], Tensor]]
+) -> Image.Image:
     w, masks = (part[:6] for part in examples)
     images, trace = generator.trace(w)
     columns = [PALETTE[labels.cpu().numpy()] for labels in (masks, *(method(trace) for method in methods.values()))]
