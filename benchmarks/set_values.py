@@ -58,7 +58,7 @@ def main() -> None:
     w = unseen_latents(controller.generator, options.faces, first=10_000)
     (people,) = judge_latents(controller.generator, w, [recogniser])
     shares = torch.rand(3, options.faces, generator=torch.Generator().manual_seed(0))
-    asked = {"yaw": 50 * shares[0] - 25, "age": 22 + 40 * shares[1], "smile": torch.where(shares[2] < 0.5, 0.05, 0.95)}
+    asked = {"yaw": 50 * shares[0] - 25, "age": 24 + 40 * shares[1], "smile": torch.where(shares[2] < 0.5, 0.05, 0.95)}
 
     print("| Set | Result | Keep their identity |\n|---|---|---|")
     for names in [*([name] for name in asked), list(asked)]:

@@ -15,7 +15,7 @@ from ganformer.commands.allocator import keep_freed_memory
 from ganformer.errors import UserError, with_flags
 
 COMMANDS = {
-    "demo": ("demo:demo", "run the whole pipeline on built-in toy faces"),
+    "demo": ("demo:demo", "tour the packaged generator of real faces"),
     "prepare": ("prepare:prepare", "turn photos into square PNGs with a manifest"),
     "fit": ("fit:fit", "train a generator or a predictor, or resume its training"),
     "validate": ("evaluate:validate", "score checkpoints"),

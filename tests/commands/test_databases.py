@@ -104,7 +104,7 @@ def test_from_photos_to_an_svd_direction_and_back(smile, tmp_path, quick_calibra
     assert "no identity has both" in refusal(
         "direction", *TOY, *flags, "--attribute", "pose=left", "--output", "yaw", "--out", tmp_path / "no"
     )
-    photo = ["--photos", tmp_path / "photos/0neutral.png", "--variation", 0.2]
+    photo = ["--photos", tmp_path / "photos/0neutral.png", "--variation", 0.2, "--tuning", 2]
     ganformer("edit", *TOY, "--direction", tmp_path / "svd", *photo, "--out", tmp_path / "edited")
     original, *_, smiling = read("smile", sorted(tmp_path.glob("edited/0neutral*/0*.png")))
     assert smiling > original + 0.3
@@ -217,4 +217,4 @@ def test_text_in_a_report_stays_text(tmp_path):
 def test_the_demo_ends_in_one_self_contained_page(tmp_path, quick_calibration):
     ganformer("demo", "--out", tmp_path, "--size", 0.01)
     sources = re.findall(r'(?:src|href)="(.{5})', (tmp_path / "report.html").read_text())
-    assert sources == ["data:"] * 11
+    assert sources == ["data:"] * 15

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from ganformer.metrics import variety
 from ganformer.predictors.head_model import EXPRESSION_COLUMNS
+from ganformer.predictors.roles import SMILE_NAMES
 
 THUMBNAIL = 8
 LIGHT = ("face_brightness", "side_light")
@@ -55,7 +56,8 @@ class Appearance:
                 continue
             variance = variety.within_variance(values[known, None], own)
             figures[f"{name}_deviation_within_identity"] = float(variance.sqrt())
-            if name not in LIGHT and 0 <= values[known].min() <= values[known].max() <= 1:
+            is_share = 0 <= values[known].min() <= values[known].max() <= 1
+            if name in SMILE_NAMES or (is_share and name not in (*LIGHT, "brightness")):
                 figures[f"{name}_share_with_both"] = variety.share_on_both_sides(values[known] > 0.5, own)
         return figures
 

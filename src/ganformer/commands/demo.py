@@ -11,10 +11,12 @@ from ganformer.commands.demo_report import demo_page
 from ganformer.commands.edit import edit
 from ganformer.commands.fit import fit
 from ganformer.commands.generate import generate
+from ganformer.databases.options import DatabaseOptions
 from ganformer.databases.synthesis import synthesize
 from ganformer.editing.editor import USUAL_TUNING, Changes
 from ganformer.errors import require
 from ganformer.projection.job import project
+from ganformer.projection.projector import Method
 from ganformer.sampling.loading import load_generator
 
 MODEL = "faces"
@@ -68,16 +70,16 @@ class Tour:
 
     def edit(self) -> None:
         photos = self._generate("photos", PHOTO_SEEDS)
-        effort = {"steps": self._scaled(30, 2), "tuning": self._scaled(USUAL_TUNING, 1)}
+        method = Method(space="parts", steps=self._scaled(30, 2), tuning=self._scaled(USUAL_TUNING, 1))
         projections = self.out / "projections"
-        project(self.generator, photos, align="none", identity="none", space="parts", out=projections, **effort)
+        project(self.generator, photos, method, align="none", identity="none", out=projections)
         values = ["yaw=-15,15", "smile=0.05,0.95"]
         edit(ckpt_path=MODEL, out=self.out / "edits", projections=projections, set=values, changes=Changes())
 
     def make_database(self) -> None:
         folder = self.out / "database"
-        options = {"identity": "steering", "skip_checks": ["face"], "fmr": 0.01}
-        synthesize(self.generator, identities=self._scaled(24, 4), images=8, out=folder, **options)
+        options = DatabaseOptions(self._scaled(24, 4), images=8, identity="steering", skip_checks=["face"], fmr=0.01)
+        synthesize(self.generator, options=options, out=folder)
         audit(folder, identity=["steering"], attributes=["faces"], out=self.out / "audit")
 
     def train(self) -> None:

@@ -148,7 +148,7 @@ class Projector:
                     tunings = []
                     for row in range(len(w)):
                         own = slice(row, row + 1)
-                        maps = [level[own] for level in noise] or "constant"
+                        maps: Noise = [level[own] for level in noise] or "constant"
                         tunings.append(self._tune(w[own], maps, targets[own], self.method.tuning))
                         images[own] = tuned(self.generator, tunings[-1]).synthesize(w[own], maps)
                 images = images.clamp(-1, 1)

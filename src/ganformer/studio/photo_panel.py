@@ -13,6 +13,8 @@ MAX_UPLOAD = 64 * 2**20
 
 
 class PhotoPanel:
+    message: Message
+
     def __init__(self, model: Model, view: View, changed: Callable[[], None]) -> None:
         self.model = model
         self.view = view
