@@ -37,10 +37,9 @@ def main() -> None:
     records = list(editor.project(photos, out=options.out / "projections"))
 
     def drawn(tuned: bool, **values: float) -> np.ndarray:
-        faces = (
-            editor.draw(editor.set(one["w"][None], **values), projection=one if tuned else None) for one in records
-        )
-        return np.concatenate(list(faces))
+        editors = (editor.for_photo(record) if tuned else editor for record in records)
+        pairs = zip(editors, records, strict=True)
+        return np.concatenate([own.draw(own.set(record["w"][None], **values)) for own, record in pairs])
 
     results = {
         "photo": np.stack([record["target"].permute(1, 2, 0) for record in records]),

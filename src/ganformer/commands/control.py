@@ -7,10 +7,18 @@ from ganformer.artifacts.folders import output_folder
 from ganformer.artifacts.tables import write_table
 from ganformer.control.controller import Controller
 from ganformer.control.encoders import EncoderTraining, fit_controls
-from ganformer.control.files import CONTROLS_FILE, control_predictors, load_controls, save_controls, shift_predictors
+from ganformer.control.files import (
+    CONTROLS_FILE,
+    control_predictors,
+    load_controls,
+    packaged_only,
+    save_controls,
+    shift_predictors,
+)
 from ganformer.control.study import draw_controls, unresponsive_values
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png
+from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import Panel, PredictorNames
 from ganformer.predictors.roles import PACKAGED_FRAMING
 from ganformer.sampling.loading import companion_of, load_generator, load_model
@@ -70,6 +78,8 @@ def control(
     with output_folder(folder, "control encoders", settings):
         if not (folder / CONTROLS_FILE).exists():
             controls = fit_controls(generator, panel, options, shift)
+            if isinstance(controls, ShiftControls):
+                controls.predictors = packaged_only(names)
             trained = Controller(generator, lambda: controls)
             controls.unresponsive = unresponsive_values(trained, panel, min(samples, CHECKED_FACES))
             save_controls(controls, generator, folder)

@@ -148,16 +148,17 @@ def edit(
         for name, w, record in faces:
             tag = int(hashlib.sha256(ascii(name).encode()).hexdigest()[:8], 16)
             folder = Path(f"{safe_name(name)}-{tag:08x}" if source else name)
-            start = editor.change(w, changes, truncation)
+            own = editor.for_photo(record) if record else editor
+            start = own.change(w, changes, truncation)
             sweeps = [_along(one, start, amounts, relative, variation, tag) for one in directions]
             if chosen:
-                sweeps.append(Sweep("set", [(one.title, controller.apply(start, one, [name])) for one in chosen]))
+                sweeps.append(Sweep("set", [(one.title, own.controller.apply(start, one, [name])) for one in chosen]))
             edits = [("original", w)]
             if changed and not sweeps:
                 edits.append(("changed", start))
             edits += [one for sweep in sweeps for one in sweep.edits]
             titles = [title for title, _ in edits]
-            images = np.concatenate([editor.draw(one, changes.overlay, projection=record) for _, one in edits])
+            images = np.concatenate([own.draw(one, changes.overlay) for _, one in edits])
             if animation:
                 _animate(sweeps, images[1:], out / folder, animation)
             place = Place.find(originals.read(name), aligner) if originals else None

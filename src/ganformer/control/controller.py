@@ -1,12 +1,13 @@
 """Faces with the attribute values that the user asks for."""
 
+import copy
 import difflib
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -20,6 +21,8 @@ from ganformer.latents.settings import COLOUR_COLUMNS, Setting, parse_settings
 from ganformer.networks.controls import Controls
 from ganformer.networks.generator import Generator
 from ganformer.networks.part_mapping import PartMappings
+from ganformer.networks.shift_controls import ROUNDS_BY_SIGHT, ShiftControls
+from ganformer.predictors.panel import Panel
 from ganformer.sampling.loading import load_generator
 from ganformer.sampling.rendering import map_seeds
 
@@ -32,12 +35,14 @@ class Controller:
 
     def __init__(self, generator: Generator, controls: Callable[[], Controls], extrapolate: bool = False) -> None:
         self.generator = generator
-        self._controls = controls
+        self._controls = cache(controls)  # Its copies share these two.
+        self._panel = cache(self._own_predictors)
         self.extrapolate = extrapolate
         self.examples: dict[str, Tensor] = {}
         self.takes_photos = False  # If so, whoever projects them adds them to `examples`.
+        self._draw: Callable[[Tensor], Tensor] | None = None
 
-    @cached_property
+    @property
     def controls(self) -> Controls:
         return self._controls()
 
@@ -48,6 +53,17 @@ class Controller:
         per_unit = 10 ** -np.floor(np.log10((high - low) / 30 + 1e-12))
         ends = zip(np.floor(low * per_unit) / per_unit + 0, np.ceil(high * per_unit) / per_unit + 0, strict=True)
         return {name: (float(low), float(high)) for name, (low, high) in zip(self.controls.names, ends, strict=True)}
+
+    def looking_through(self, draw: Callable[[Tensor], Tensor]) -> Self:
+        """The same, for the latents of photos. They mislead a reader of W, so where it can it reads what is drawn."""
+        looking = copy.copy(self)
+        looking._draw = draw
+        return looking
+
+    def read(self, w: Tensor) -> Tensor:
+        """The values [B, C] that faces have."""
+        panel = self._draw and self._panel()
+        return panel.values(self._draw(w)) if self._draw and panel else self.controls.read(w)
 
     def set(self, w: Tensor, **values: float | str | Tensor) -> Tensor:
         """W or W+ with these values, as in `set(w, yaw=20, hair_colour="#553311")`. Truncate before, not after.
@@ -98,9 +114,11 @@ class Controller:
             w = self.generator.config.layout.swap(w, strangers, setting.redrawn)
         if not setting.ranges:
             return w
-        values = self.controls.read(w)
+        values = self.read(w)
         for name, drawn in (self.drawn(setting, faces) | (exact or {})).items():
             values[:, self.controls.names.index(name)] = torch.as_tensor(drawn).to(values)
+        if isinstance(self.controls, ShiftControls) and self._draw and self._panel():
+            return self.controls.steer(w, values, self.read, ROUNDS_BY_SIGHT)
         touched = [part for part, names in self.controls.columns.items() if setting.ranges.keys() & names]
         return self.write(w, values, touched)
 
@@ -120,6 +138,10 @@ class Controller:
             require(name.isdecimal(), f"the example @{name} is neither a seed nor one of the photos being edited")
             self.examples[name] = map_seeds(self.generator, parse_numbers(name))
         return self.examples[name]
+
+    def _own_predictors(self) -> Panel | None:
+        names = self.controls.predictors if isinstance(self.controls, ShiftControls) else {}
+        return Panel(names, "predictors").to(self.generator.device) if names else None
 
     def _checked(self, setting: Setting) -> Setting:
         if setting.replaced_parts:

@@ -40,7 +40,7 @@ def save_controls(controls: Controls, generator: Generator, folder: Path) -> Non
         "state_dict": {name: tensor.cpu() for name, tensor in controls.state_dict().items()},
     }
     if isinstance(controls, ShiftControls):
-        content["shift"] = True
+        content["shift"] = controls.predictors
     if isinstance(controls, ImportedControls):
         content["widths"] = controls.widths
     save_fitted(folder / CONTROLS_FILE, "controls", content, generator.fingerprint())
@@ -59,9 +59,17 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
             controls = ImportedControls(content["columns"], generator.config.layout, content["widths"])
     else:
         controls = build_controls(generator, content["columns"], content["identity_size"], shift="shift" in content)
+    if isinstance(controls, ShiftControls):
+        controls.predictors = packaged_only(content["shift"])
     controls.unresponsive = content["unresponsive"]
     load_weights(controls, content["state_dict"], path)
     return controls.eval().requires_grad_(False).to(generator.device)
+
+
+def packaged_only(names: PredictorNames) -> PredictorNames:
+    """Those of values, if all are in the package: another's name would be a path, or code to import."""
+    of_values = {part: own for part, own in names.items() if part != IDENTITY}
+    return of_values if all(own in ("faces", "toy") for own in of_values.values()) else {}
 
 
 def shift_predictors(generator: Generator, given: PredictorNames, option: str) -> PredictorNames:

@@ -1,11 +1,12 @@
 """A generator, with all that was fitted to it."""
 
+import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -97,6 +98,8 @@ class Editor:
         self.controller = controller_for(generator, controls, extrapolate)
         self._named = {"controls": controls, "segmenter": segmenter}
         self._directions: dict[str, Direction] = {}
+        self._painter = generator
+        self._noise: Noise = "constant"
 
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -131,6 +134,16 @@ class Editor:
         usual = "parts" if self.generator.config.parts else "w"
         return project(self.generator, photos, space=space or usual, tuning=tuning, out=out)
 
+    def for_photo(self, record: Record) -> Self:
+        """The editor of one projection's latent: it draws with that record's tuning and noise maps, if it has any."""
+        own = copy.copy(self)
+        painter = tuned(self.generator, record.get("tuning"))
+        noise: Noise = [level.to(painter.device) for level in record.get("noise") or ()] or "constant"
+        own._painter = painter
+        own._noise = noise
+        own.controller = self.controller.looking_through(lambda w: painter.synthesize(w, noise).clamp(-1, 1))
+        return own
+
     def change(self, w: Tensor, changes: Changes, truncation: float = 1.0) -> Tensor:
         """Mixes, and then moves. `truncation` is that of the seed that is mixed in."""
         if changes.mix is not None:
@@ -148,21 +161,15 @@ class Editor:
         """For each of `ranges`, what these faces have."""
         if not self.ranges:
             return {}
-        controls = self.controller.controls
-        read = dict(zip(controls.names, controls.read(w).unbind(1), strict=True))
+        read = dict(zip(self.controller.controls.names, self.controller.read(w).unbind(1), strict=True))
         return {name: read[name] for name in self.ranges}
 
-    def draw(
-        self, w: Tensor, overlay: str | None = None, batch_size: int | None = None, projection: Record | None = None
-    ) -> np.ndarray:
-        """uint8 images [B, H, W, 3]. For edits of a photo, its `projection` gives any noise maps and tuning."""
-        record = projection or {}
-        generator = tuned(self.generator, record.get("tuning"))
-        noise: Noise = [level.to(generator.device) for level in record.get("noise") or ()] or "constant"
+    def draw(self, w: Tensor, overlay: str | None = None, batch_size: int | None = None) -> np.ndarray:
+        """uint8 images [B, H, W, 3]."""
         if overlay is None:
-            return render(generator, w, batch_size, noise)
-        parts = w.split(batch_size or default_batch_size(generator))
-        return np.concatenate([self._overlaid(generator, part, overlay, noise) for part in parts])
+            return render(self._painter, w, batch_size, self._noise)
+        parts = w.split(batch_size or default_batch_size(self.generator))
+        return np.concatenate([self._overlaid(part, overlay) for part in parts])
 
     def record(self, changes: Changes) -> dict[str, Any]:
         """What an output folder must remember of them. A mistake in them shows here, before anything is written."""
@@ -196,10 +203,10 @@ class Editor:
         require(known, f"there is no overlay {overlay!r}; this model has {', '.join(self.overlays) or 'none'}")
 
     @torch.no_grad()
-    def _overlaid(self, generator: Generator, w: Tensor, overlay: str, noise: Noise) -> np.ndarray:
+    def _overlaid(self, w: Tensor, overlay: str) -> np.ndarray:
         self._require_overlay(overlay)
         with full_precision():
-            images, trace = generator.trace(w, noise=noise)
+            images, trace = self._painter.trace(w, noise=self._noise)
         size = images.shape[-1]
         if overlay == MASKS:
             colours = PALETTE[self.segmenter.masks(trace, size).cpu().numpy()]

@@ -1,6 +1,7 @@
 """Controls that move a face until it has the values that are asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,8 @@ from torch import Tensor, nn
 from ganformer.latents.gaussian import Gaussian
 from ganformer.networks.controls import Controls, l1_where_known, mlp
 
-ROUNDS, DAMPING = 10, 0.5
+# The share of what is still missing that each round makes up. Looking at a picture is dear, so takes fewer.
+ROUNDS_BY_READER, ROUNDS_BY_SIGHT = [0.5] * 10, [0.8, 0.7, 0.5, 0.4, 0.3]
 IDENTITY_COST = 10  # How much dearer a move is along the axis that changes identity most.
 
 
@@ -19,6 +21,7 @@ class ShiftControls(Controls):
         global_only: Whether values are read from the global latent alone, as where the components derive from it.
         moves: For each value, the move [k, d] that on average raises it by a deviation, leaves the others as they are,
             and changes the face least.
+        predictors: By part, the names of those that labelled the faces, if all of them are in the package.
     """
 
     moves: Tensor
@@ -26,6 +29,7 @@ class ShiftControls(Controls):
     def __init__(self, columns: dict[str, list[str]], latent_shape: tuple[int, int], global_only: bool) -> None:
         super().__init__(columns, latent_shape)
         self.global_only = global_only
+        self.predictors: dict[str, Any] = {}
         size = latent_shape[1] if global_only else latent_shape[0] * latent_shape[1]
         self.linear = nn.Linear(size, len(self.names))
         self.rest = nn.Sequential(nn.Dropout(0.1), mlp(size, len(self.names)))
@@ -46,12 +50,16 @@ class ShiftControls(Controls):
         self.moves.copy_((white_moves.T @ to_w).view_as(self.moves))
 
     def write(self, w: Tensor, values: Tensor, parts: Sequence[str]) -> Tensor:
-        wanted = self._read(self._standard_w(w))
+        wanted = self.read(w)
         for part in parts:
-            wanted[:, self.spans[part]] = self._standard_values(values)[:, self.spans[part]]
-        for _ in range(ROUNDS):
-            shift = torch.einsum("bc,ckd->bkd", wanted - self._read(self._standard_w(w)), self.moves)
-            w = w + DAMPING * (shift if w.ndim == 3 else shift[:, None])
+            wanted[:, self.spans[part]] = values[:, self.spans[part]]
+        return self.steer(w, wanted, self.read, ROUNDS_BY_READER)
+
+    def steer(self, w: Tensor, wanted: Tensor, read: Callable[[Tensor], Tensor], rounds: Sequence[float]) -> Tensor:
+        """Moves faces until `read` gives the `wanted` values."""
+        for share in rounds:
+            shift = torch.einsum("bc,ckd->bkd", ((wanted - read(w)) / self.value_scale).nan_to_num(), self.moves)
+            w = w + share * (shift if w.ndim == 3 else shift[:, None])
         return w
 
     def loss(self, w: Tensor, values: Tensor, identities: Tensor) -> Tensor:

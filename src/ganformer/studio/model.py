@@ -18,11 +18,11 @@ CHECKPOINTS_AT_ONCE = 6
 
 @dataclass(frozen=True)
 class Photo:
-    """What is left of an upload: its name, its latent, and the tuning of the generator to it."""
+    """What is left of an upload: its name, its latent, and an editor that is tuned to it."""
 
     name: str
     w: Tensor
-    projection: dict[str, Any]
+    editor: ganformer.Editor
     resembles: bool
 
 
@@ -93,12 +93,12 @@ class Model:
 
     def draw(self, view: View) -> tuple[Image.Image, dict[str, float]]:
         """The picture, and the values that its face has."""
-        editor = self._editor(*view.classes)
+        editor = view.photo.editor if view.photo else self._editor(*view.classes)
         w = view.photo.w if view.photo else editor.seeds([view.seed], view.truncation)
         w = editor.change(w, view.changes, view.truncation)
         w = editor.set(w, **view.settings)
         values = {name: float(value) for name, value in editor.values(w).items()}
-        (face,) = editor.draw(w, view.overlay, projection=view.photo.projection if view.photo else None)
+        (face,) = editor.draw(w, view.overlay)
         return Image.fromarray(face), values | view.values
 
     def command(self, view: View) -> str:
@@ -123,7 +123,7 @@ class Model:
         """As `edit --photos` does."""
         (record,) = self._editor().project({name: content})
         w = record["w"][None].to(self.generator.device)
-        return Photo(name, w, {"tuning": record["tuning"]}, record["resembles"])
+        return Photo(name, w, self._editor().for_photo(record), record["resembles"])
 
     def draw_from(self, checkpoint: Path, view: View, count: int) -> tuple[list[Image.Image], str]:
         """The faces of `count` seeds from the view's on, and their command."""
