@@ -174,8 +174,11 @@ def fit_direction(
         pairs = study.projected_pairs(list(projections), labelled, options.base.casefold(), targets)
         filters = options.min_strength, options.pair_fmr
         examples, levels, counts = study.filtered_examples(pairs, teacher, *filters, generator.device)
+        smiles = teacher is not None and teacher.outputs[0] in SMILE_NAMES
+        if smiles:  # Posed ones are often slight, and would turn few faces.
+            levels = study.SMILE_LEVELS
         judged_levels = levels
-        if options.judge and judges["attribute"] is not None:
+        if options.judge and not smiles and judges["attribute"] is not None:
             judged_levels = study.photo_levels(pairs, judges["attribute"], generator.device)
 
     direction, confusion = fit_line(value, examples, mapped_sample(generator), options.method, components, nuisances)

@@ -21,7 +21,10 @@ from ganformer.sampling.batches import default_batch_size
 from ganformer.sampling.rendering import mapped_sample
 
 FACES_PER_STEP = 8
-STEP_RATE, READING_RATE, LENGTH_WEIGHT = 0.2, 0.003, 3e-4
+LENGTH_WEIGHT = 3e-4
+# Of the step, the reading and its origin. An anchored generator, the one kind with a stem, has thousands of white
+# coordinates that hardly matter, and at the usual rates their noise drowns the line.
+RATES, ANCHORED_RATES = (0.2, 0.003, 0.015), (0.03, 0.00015, 0.00075)
 # Without a guide, the pixels alone must hold the identity.
 MISS_WEIGHT, PIXEL_WEIGHT, GUIDED_PIXEL_WEIGHT, IDENTITY_WEIGHT = 8.0, 6.0, 1.0, 10.0
 MARGIN = 0.1  # A face within this share of its level has arrived.
@@ -53,7 +56,7 @@ def refine_direction(
         move = space.white_step(direction.step)
         reading = space.white_normal(direction.normal)
         variables = [move, reading, move.new_tensor(centre)]
-        rates = zip(variables, (STEP_RATE, READING_RATE, 5 * READING_RATE), strict=True)
+        rates = zip(variables, ANCHORED_RATES if generator.config.stem else RATES, strict=True)
         optimizer = torch.optim.Adam(
             [{"params": x.requires_grad_(), "lr": rate} for x, rate in rates], betas=(0.8, 0.99)
         )
