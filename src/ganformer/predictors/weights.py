@@ -10,12 +10,15 @@ from types import ModuleType
 from urllib.request import urlopen
 
 import platformdirs
+from huggingface_hub import constants as hub_settings
 
 from ganformer.artifacts.atomic import atomic_file
 from ganformer.artifacts.unpickle import read_torch_file
 from ganformer.errors import UserError, require
 
 WEIGHTS_VARIABLE = "GANFORMER_WEIGHTS"
+# In seconds. Behind a mirror, people set the hub's timeout to decades, and past 24 days its HTTP client overflows.
+LONGEST_WAIT = 20 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,7 @@ class WeightsRecord:
 
     @contextmanager
     def loading(self) -> Iterator[None]:
+        hub_settings.HF_HUB_ETAG_TIMEOUT = min(hub_settings.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
         try:
             yield
         except UserError:

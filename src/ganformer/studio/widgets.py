@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 from collections.abc import Callable
 
 from nicegui import ui
@@ -49,6 +50,7 @@ class Slider:
     ) -> None:
         self.moved = moved
         self.placing = False
+        self.decimals = max(math.ceil(-math.log10(step)), 0)
         with ui.row().classes("w-full items-center no-wrap gap-3"):
             ui.label(name).classes("w-24 shrink-0 break-words")
             self.track = ui.slider(min=ends[0], max=ends[1], step=step, value=value, on_change=self._changed)
@@ -60,12 +62,12 @@ class Slider:
         self.placing = True
         self.track.value = value
         self.placing = False
-        self.number.text = f"{value:.3g}"
+        self.number.text = f"{value:z.{self.decimals}f}"
 
     def _changed(self) -> None:
         if not self.placing:
             value = self.track.value or 0
-            self.number.text = f"{value:.3g}"
+            self.number.text = f"{value:z.{self.decimals}f}"
             self.moved(value)
 
 
