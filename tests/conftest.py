@@ -6,8 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import constants
 from hypothesis import settings
 
+from ganformer.predictors.weights import LONGEST_WAIT
 from tests.support import CONTROL, CPU, DRAWN, ganformer
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -38,6 +40,7 @@ def private_environment(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("WANDB_")]:
             patch.delenv(name)
         patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(Path.home() / ".cache/huggingface")))
+        patch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT))
         patch.setenv("WANDB_MODE", "disabled")
         patch.setenv("WANDB_ERROR_REPORTING", "false")
         for name in ("XDG_CACHE_HOME", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):

@@ -81,7 +81,8 @@ def control(
             if isinstance(controls, ShiftControls):
                 controls.predictors = packaged_only(names)
             trained = Controller(generator, lambda: controls)
-            controls.unresponsive = unresponsive_values(trained, panel, min(samples, CHECKED_FACES))
+            missed = {*controls.unresponsive, *unresponsive_values(trained, panel, min(samples, CHECKED_FACES))}
+            controls.unresponsive = [name for name in controls.names if name in missed]
             save_controls(controls, generator, folder)
         controller = Controller(generator, lambda: load_controls(generator, folder))
         rows = [(name, *ends, name not in controller.controls.unresponsive) for name, ends in controller.ranges.items()]

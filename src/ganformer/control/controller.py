@@ -5,7 +5,7 @@ import difflib
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -35,8 +35,8 @@ class Controller:
 
     def __init__(self, generator: Generator, controls: Callable[[], Controls], extrapolate: bool = False) -> None:
         self.generator = generator
-        self._controls = cache(controls)  # Its copies share these two.
-        self._panel = cache(self._own_predictors)
+        self._controls = controls
+        self._loaded: dict[str, Any] = {}  # Shared with its copies.
         self.extrapolate = extrapolate
         self.examples: dict[str, Tensor] = {}
         self.takes_photos = False  # If so, whoever projects them adds them to `examples`.
@@ -44,7 +44,9 @@ class Controller:
 
     @property
     def controls(self) -> Controls:
-        return self._controls()
+        if "controls" not in self._loaded:
+            self._loaded["controls"] = self._controls()
+        return self._loaded["controls"]
 
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -62,7 +64,7 @@ class Controller:
 
     def read(self, w: Tensor) -> Tensor:
         """The values [B, C] that faces have."""
-        panel = self._draw and self._panel()
+        panel = self._panel()
         return panel.values(self._draw(w)) if self._draw and panel else self.controls.read(w)
 
     def set(self, w: Tensor, **values: float | str | Tensor) -> Tensor:
@@ -117,7 +119,7 @@ class Controller:
         values = self.read(w)
         for name, drawn in (self.drawn(setting, faces) | (exact or {})).items():
             values[:, self.controls.names.index(name)] = torch.as_tensor(drawn).to(values)
-        if isinstance(self.controls, ShiftControls) and self._draw and self._panel():
+        if isinstance(self.controls, ShiftControls) and self._panel():
             return self.controls.steer(w, values, self.read, ROUNDS_BY_SIGHT)
         touched = [part for part, names in self.controls.columns.items() if setting.ranges.keys() & names]
         return self.write(w, values, touched)
@@ -139,9 +141,13 @@ class Controller:
             self.examples[name] = map_seeds(self.generator, parse_numbers(name))
         return self.examples[name]
 
-    def _own_predictors(self) -> Panel | None:
-        names = self.controls.predictors if isinstance(self.controls, ShiftControls) else {}
-        return Panel(names, "predictors").to(self.generator.device) if names else None
+    def _panel(self) -> Panel | None:
+        """The predictors that read what is drawn, if that is how values are read."""
+        if self._draw is None or not isinstance(self.controls, ShiftControls) or not self.controls.predictors:
+            return None
+        if "panel" not in self._loaded:
+            self._loaded["panel"] = Panel(self.controls.predictors, "predictors").to(self.generator.device)
+        return self._loaded["panel"]
 
     def _checked(self, setting: Setting) -> Setting:
         if setting.replaced_parts:
@@ -173,8 +179,8 @@ class Controller:
         insist = "`extrapolate=` allows it, but expect artefacts"
         for name in asked.keys() & self.controls.unresponsive:
             raise UserError(
-                f"{title}: this model's {name} hardly follows what is asked; train it for longer, or raise its part "
-                "in model.control.weights. `extrapolate=` sets it anyway"
+                f"{title}: this model's {name} hardly follows what is asked; its faces may not vary in it or, in a "
+                "controlled run, its part may need more of model.control.weights. `extrapolate=` tries anyway"
             )
         if tuple(asked) != COLOUR_COLUMNS:
             for name, (least, most) in asked.items():

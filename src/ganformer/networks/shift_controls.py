@@ -11,6 +11,7 @@ from ganformer.networks.controls import Controls, l1_where_known, mlp
 
 # The share of what is still missing that each round makes up. Looking at a picture is dear, so takes fewer.
 ROUNDS_BY_READER, ROUNDS_BY_SIGHT = [0.5] * 10, [0.8, 0.7, 0.5, 0.4, 0.3]
+LONGEST_MOVE = 3.5  # In white coordinates, for one deviation of a value.
 IDENTITY_COST = 10  # How much dearer a move is along the axis that changes identity most.
 
 
@@ -36,7 +37,11 @@ class ShiftControls(Controls):
         self.register_buffer("moves", torch.zeros(len(self.names), *latent_shape))
 
     def fit_moves(self, w: Tensor, values: Tensor, identities: Tensor) -> None:
-        """In closed form, from linear fits in white coordinates. `identities` may have no columns."""
+        """In closed form, from linear fits in white coordinates. `identities` may have no columns.
+
+        A value that hardly varies apart from earlier ones, as roll does from yaw in levelled faces, is left to follow
+        them. Holding it would make their moves so long that they spoil the face.
+        """
         features = self._features(self._standard_w(w))[:, None]
         u = Gaussian.fit(features).whiten(features).double()
         slopes = u.T @ self._standard_values(values).double() / len(u)
@@ -45,9 +50,15 @@ class ShiftControls(Controls):
             likeness = u.T @ identities.double() / len(u)
             cost += IDENTITY_COST * likeness @ likeness.T / torch.linalg.matrix_norm(likeness, 2).square()
         cheap = torch.linalg.solve(cost, slopes)
-        white_moves = cheap @ torch.linalg.pinv(slopes.T @ cheap)
+        kept: list[int] = []
+        for value in range(len(self.names)):
+            if _white_moves(cheap, slopes, [*kept, value]).norm(dim=1).max() <= LONGEST_MOVE:
+                kept.append(value)
         to_w = u.T @ (w - self.w_mean).flatten(1).double() / len(u)
-        self.moves.copy_((white_moves.T @ to_w).view_as(self.moves))
+        self.moves.zero_()
+        if kept:
+            self.moves[kept] = (_white_moves(cheap, slopes, kept) @ to_w).unflatten(1, self.w_mean.shape).to(w)
+        self.unresponsive = [name for value, name in enumerate(self.names) if value not in kept]
 
     def write(self, w: Tensor, values: Tensor, parts: Sequence[str]) -> Tensor:
         wanted = self.read(w)
@@ -72,3 +83,8 @@ class ShiftControls(Controls):
 
     def _features(self, standard_w: Tensor) -> Tensor:
         return standard_w[:, -1] if self.global_only else standard_w.flatten(1)
+
+
+def _white_moves(cheap: Tensor, slopes: Tensor, values: list[int]) -> Tensor:
+    """A row for each of these values: the cheapest move that raises it by 1, and none of the others."""
+    return torch.linalg.pinv(slopes[:, values].T @ cheap[:, values], rtol=1e-12) @ cheap[:, values].T
