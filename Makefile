@@ -33,7 +33,7 @@ browser: .venv/installed
 GPU_BENCHMARK = $(PYTHON) benchmarks/speed.py --device cuda --resolution 256 --channels 512 --batch 32 --cycles 1 --rounds 1
 gpu: PYTHON = $(firstword $(wildcard $(BIN)/python) python3)
 gpu:
-	$(PYTHON) -m pytest tests/lightning_modules/test_gpu.py
+	$(PYTHON) -m pytest -m gpu tests/lightning_modules/test_gpu.py tests/devices/test_devices.py
 	$(GPU_BENCHMARK) $(if $(GANFORMER),--peer $(GANFORMER)) --ours float32 bf16 bf16+graphs
 	$(GPU_BENCHMARK) $(if $(STYLEGAN2),--peer $(STYLEGAN2)) --ours bf16 bf16+compile --model stylegan2 --jobs train
 

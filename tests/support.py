@@ -77,9 +77,9 @@ def start(*arguments, launcher=COMMAND, **environment):
     )
 
 
-def finish(process, code=0):
+def finish(process, code=0, timeout=300):
     try:
-        output = process.communicate(timeout=300)[0]
+        output = process.communicate(timeout=timeout)[0]
     finally:
         process.kill()
     assert process.returncode == code, output

@@ -58,11 +58,11 @@ def fit_controls(generator: Generator, panel: Panel, options: EncoderTraining, s
 
     optimizer = torch.optim.Adam(controls.parameters(), RATE, fused=True)
     decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, options.steps)
-    stream = torch.Generator().manual_seed(options.seed)
+    stream = torch.Generator(w.device).manual_seed(options.seed)
     steps = range(options.steps)
     with torch.enable_grad(), seeded(options.seed, generator.device):
         for _ in progress_bar("Training the encoders", len(steps), iterable=steps, unit="step", delay=5):
-            rows = torch.randint(options.samples, (BATCH,), generator=stream)
+            rows = torch.randint(options.samples, (BATCH,), generator=stream, device=w.device)
             optimizer.zero_grad()
             controls.loss(w[rows], values[rows], identities[rows]).backward()
             optimizer.step()

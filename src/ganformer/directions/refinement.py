@@ -43,6 +43,7 @@ class Refinement:
 def refine_direction(
     generator: Generator, direction: Direction, predictor: Predictor, levels: tuple[float, float], plan: Refinement
 ) -> Direction:
+    generator = generator.unchecked()
     mapped = mapped_sample(generator)
     space = Subspace(mapped, plan.components, plan.nuisances)
     centre = float(direction.position(space.mean[None]))

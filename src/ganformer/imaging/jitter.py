@@ -1,8 +1,11 @@
 """Small random changes that keep a network from learning its photos by heart."""
 
+import math
+
 import torch
 from kornia.filters import box_blur
 from torch import Tensor
+from torch.nn import functional as F
 
 REACH = 1 / 16
 BRIGHTNESS, CONTRAST, SATURATION = 0.2, 0.25, 0.3
@@ -31,6 +34,28 @@ class Jitter:
         shifted = self.shifted(images)
         tinted = shifted.mean(1, keepdim=True).lerp(shifted, self.saturation)
         return tinted * self.contrast + self.offset
+
+
+class Move:
+    """One draw of a flip and, nine times in ten, a turn, shift and zoom for each image, which its mask can share.
+
+    kornia's own would draw on the host, and make a GPU wait at every step.
+    """
+
+    def __init__(self, like: Tensor, movement: float, max_zoom: float) -> None:
+        flip, moves, turn, zoom, *shifts = torch.rand(6, len(like), device=like.device)
+        moves = moves < 0.9
+        least_zoom = 1 - 0.1 * movement
+        zoom = torch.where(moves, least_zoom + zoom * max(max_zoom - least_zoom, 0), 1)
+        angle = moves * (2 * turn - 1) * math.radians(15 * movement)
+        x, y = (moves * (2 * shift - 1) * 0.16 * movement for shift in shifts)
+        side = torch.where(flip < 0.5, -1, 1)
+        rows = [side * angle.cos(), -side * angle.sin(), x, angle.sin(), angle.cos(), y]
+        matrix = (torch.stack(rows, dim=1) / zoom[:, None]).view(-1, 2, 3)
+        self.grid = F.affine_grid(matrix, list(like.shape), align_corners=False)
+
+    def __call__(self, images: Tensor, mode: str = "bilinear") -> Tensor:
+        return F.grid_sample(images, self.grid, mode, align_corners=False)
 
 
 def _chance(images: Tensor, channels: int = 1) -> Tensor:

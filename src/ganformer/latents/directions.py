@@ -85,8 +85,9 @@ class Subspace:
 
     def __init__(self, mapped: Tensor, components: Sequence[int] | None, nuisances: Sequence[Direction]) -> None:
         count = mapped.shape[1]
-        self.chosen = list(range(count) if components is None else components)
-        require(max(self.chosen) < count, f"the components are 0 to {count - 1}, the last being the global latent")
+        chosen = list(range(count) if components is None else components)
+        require(max(chosen) < count, f"the components are 0 to {count - 1}, the last being the global latent")
+        self.chosen = torch.tensor(chosen, device=mapped.device)
         self.prior = Gaussian.fit(mapped[:, self.chosen])
         self.mean = mapped.mean(0)
         normals = [self.white_normal(other.normal) for other in nuisances]

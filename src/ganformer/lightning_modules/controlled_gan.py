@@ -118,6 +118,7 @@ class ControlledGAN(GAN):
     def on_train_start(self) -> None:
         super().on_train_start()
         self.panel.to(self.device)
+        self._pairings: dict[int, dict[str, Tensor]] = {}  # By the size of the batch.
         self.margins = self._measure_margins()
         for member in self.panel.members:
             own = self.margins[member.label]
@@ -156,15 +157,19 @@ class ControlledGAN(GAN):
 
     def _latents(self, batch: Batch) -> Batch:
         """Every rank draws the whole batch of latents, and takes its own run of it."""
-        stream = torch.Generator().manual_seed(derive_seed(self.seed, LATENT_STREAM, self.step))
-        z = torch.randn(self.batch_size, *self.generator.latent_shape, generator=stream)
-        self._pairs = self._sources(self.batch_size)
+        stream = torch.Generator(self.device).manual_seed(derive_seed(self.seed, LATENT_STREAM, self.step))
+        z = torch.randn(self.batch_size, *self.generator.latent_shape, generator=stream, device=self.device)
+        if self.batch_size not in self._pairings:
+            sources = self._sources(self.batch_size)
+            self._pairings[self.batch_size] = {name: own.to(self.device) for name, own in sources.items()}
+        self._pairs = self._pairings[self.batch_size]
         if "labels" in batch:  # A class may rightly change any attribute, so only faces of one class are paired.
-            labels, faces = ALL_RANKS.join(batch["labels"], self.device).cpu(), torch.arange(self.batch_size)
+            labels = ALL_RANKS.join(batch["labels"], self.device)
+            faces = torch.arange(self.batch_size, device=self.device)
             self._pairs = {name: own.where(labels[own] == labels, faces) for name, own in self._pairs.items()}
-        for name, sources in self._pairs.items():
-            z = self.layout.swap(z, z[sources], [name])
-        self._z = z.to(self.device)
+        for name, partners in self._pairs.items():
+            z = self.layout.swap(z, z[partners], [name])
+        self._z = z
         count = len(batch["images"])
         self._own = slice(self.global_rank * count, (self.global_rank + 1) * count)
         return {"z": self._z[self._own]}
@@ -207,7 +212,7 @@ class ControlledGAN(GAN):
                     scaled, cast(PartMappings, self.generator.mapping).picked(self._z, part) * own.scale
                 )
             else:
-                sources = self._pairs[part].to(self.device)
+                sources = self._pairs[part]
                 term = contrastive_loss(scaled, sources, own.metric, own.lower, own.upper)
                 total = total + weight * self.control.coverage * coverage_loss(scaled, sources, own.real)
                 if seeding:

@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from kornia.augmentation import AugmentationSequential, RandomAffine, RandomHorizontalFlip
 from torch import Tensor
 from torch.nn import functional as F
 
 from ganformer.artifacts.tensor_files import load_weights, with_prefix
 from ganformer.errors import require, require_positive
-from ganformer.imaging.jitter import Jitter, degraded, tinted
+from ganformer.imaging.jitter import Jitter, Move, degraded, tinted
 from ganformer.imaging.pixels import from_uint8
 from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.scheduled import ScheduledModule
@@ -71,9 +70,6 @@ class PredictorTraining(ScheduledModule):
         require(0 <= movement <= 2, "movement must be from 0 to 2")
         self.movement = movement
         self.mirrored = mirrored
-        min_zoom = 1 - 0.1 * movement
-        affine = RandomAffine(15 * movement, (0.08 * movement,) * 2, (min_zoom, max(max_zoom, min_zoom)), p=0.9)
-        self.move = AugmentationSequential(RandomHorizontalFlip(), affine)
 
     def settings(self) -> dict[str, Any]:
         names = ("backbone", "pretrained", "weights", "widths", "lr", "vary", "max_zoom", "movement", "mirrored")
@@ -102,6 +98,11 @@ class PredictorTraining(ScheduledModule):
             numbers = torch.from_numpy(data.images.numbers())
             self.network.target_mean.copy_(numbers.mean(0))
             self.network.target_deviation.copy_(numbers.std(0, correction=0).clamp_min(1e-6))
+
+    def on_train_start(self) -> None:
+        super().on_train_start()
+        signs = [-1.0 if name in (self.mirrored or ()) else 1.0 for name in self.network.config.outputs]
+        self._mirror_signs = torch.tensor(signs, device=self.device)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return torch.optim.AdamW(self.parameters(), self.lr, weight_decay=0.02)
@@ -137,17 +138,15 @@ class PredictorTraining(ScheduledModule):
     def _varied(self, images: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         kind = self.network.config.kind
         if self.vary and kind != "regressor":
+            move = Move(images, self.movement, self.max_zoom)
+            images = move(images)
             if kind == "parser":
-                images, masks = self.move(images, targets[:, None].float(), data_keys=["input", "mask"])
-                targets = masks[:, 0].long()
-            else:
-                images = self.move(images)
+                targets = move(targets[:, None].float(), "nearest")[:, 0].long()
             images = tinted(images)
         if self.mirrored is not None:
             flipped = torch.rand(len(images), 1, device=images.device) < 0.5
-            signs = targets.new_tensor([-1 if name in self.mirrored else 1 for name in self.network.config.outputs])
             images = Jitter(images).shifted(torch.where(flipped[..., None, None], images.flip(3), images))
-            targets = torch.where(flipped, signs * targets, targets)
+            targets = torch.where(flipped, self._mirror_signs * targets, targets)
         return degraded(images), targets
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:

@@ -11,6 +11,7 @@ from torch import Tensor
 from ganformer.artifacts.versions import stamp
 from ganformer.errors import require, require_positive
 from ganformer.latents.seeds import derive_seed, seed_device
+from ganformer.sampling.devices import require_supported
 
 
 class ScheduledModule(LightningModule, ABC):
@@ -46,6 +47,7 @@ class ScheduledModule(LightningModule, ABC):
         return self.finished or self.images_seen // every > (self.images_seen - self.batch_size) // every
 
     def on_fit_start(self) -> None:
+        require_supported(self.device)
         self.batch_size = getattr(self.trainer.datamodule, "batch_size", 0)  # type: ignore[attr-defined]
         for logger in self.loggers:
             if isinstance(logger, WandbLogger):  # W&B's own step would drop the rows that a resume logs again.

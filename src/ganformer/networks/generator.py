@@ -134,6 +134,12 @@ class Generator(nn.Module):
         chosen.chosen_classes = [self.config.classes[number] for number in numbers]
         return chosen
 
+    def unchecked(self) -> Self:
+        """The same generator for a loop of our own, which knows its latents and must not wait for the device."""
+        trusting = copy.copy(self)
+        trusting.checks_latents = False
+        return trusting
+
     def classes_at(self, places: Tensor) -> Tensor | None:
         """The classes that uniform numbers in [0, 1) stand for; None if there are no classes."""
         if not self.config.classes:

@@ -70,12 +70,15 @@ FROM_MASKS = {"hair_colour": HairColour, "illumination": Shading}
 class Columns(Predictor):
     """Some of another predictor's outputs."""
 
+    indices: Tensor
+
     def __init__(self, whole: Predictor, outputs: Sequence[str]) -> None:
         super().__init__()
         self.whole = whole
         self.record = whole.record
         self.outputs = outputs
-        self.indices = [list(whole.outputs).index(name) for name in outputs]
+        places = [list(whole.outputs).index(name) for name in outputs]
+        self.register_buffer("indices", torch.tensor(places), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.whole(images)[:, self.indices]
@@ -162,7 +165,7 @@ def load_attribute(attribute: str, name: PredictorChoice, device: str | torch.de
         found,
         f"{_title(name)} does not predict {attribute}, only {', '.join(predictor.outputs)}; `output=` names one",
     )
-    return Columns(predictor, found[:1])
+    return Columns(predictor, found[:1]).to(device)
 
 
 def is_class_path(name: str) -> bool:

@@ -118,9 +118,9 @@ class Projector:
         visible: bool = True,
     ) -> None:
         require(identity is not None or not method.identity_weight, "identity_weight needs an identity predictor")
-        self.generator = generator
+        self.generator = generator.unchecked()
         self.lpips = lpips
-        self.method = method.suited_to(generator)
+        self.method = method
         self.guide = identity if method.identity_weight else None
         self.dtype = dtype
         self.visible = visible
@@ -140,7 +140,8 @@ class Projector:
         """Images [B, 3, H, W] in [-1, 1]. Each has its own seed, so its batch does not matter, and maybe a start."""
         with torch.inference_mode(False), torch.enable_grad(), torch.autocast(targets.device.type, enabled=False):
             targets = targets.clone()
-            w, noise = self._search(targets, [torch.Generator().manual_seed(seed) for seed in seeds], starts)
+            streams = [torch.Generator(targets.device).manual_seed(seed) for seed in seeds]
+            w, noise = self._search(targets, streams, starts)
             tunings = None
             with torch.no_grad():
                 images = self.generator.synthesize(w, noise or "constant")
@@ -183,10 +184,11 @@ class Projector:
     def _search(
         self, targets: Tensor, streams: list[torch.Generator], starts: Sequence[Tensor | None]
     ) -> tuple[Tensor, list[Tensor]]:
-        method, generator = self.method, self.generator
+        generator = self.generator
+        method = self.method.suited_to(generator)
 
         def normal(*shape: int) -> Tensor:
-            return torch.stack([torch.randn(shape, generator=stream) for stream in streams]).to(targets.device)
+            return torch.stack([torch.randn(shape, generator=stream, device=targets.device) for stream in streams])
 
         assert method.lr is not None and method.radius is not None
         steps = method.steps or (150 if generator.config.resolution <= 32 else 50)

@@ -20,9 +20,14 @@ def choose_device(name: str | torch.device) -> torch.device:
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda, cuda:1 or mps") from None
+        raise UserError(f"unknown device {name!r}: use auto, cpu, cuda or cuda:1") from None
+    require_supported(device)
     require(device.type in ("cpu", accelerator and accelerator.type), f"this machine has no {name} device")
     return device
+
+
+def require_supported(device: torch.device) -> None:
+    require(device.type != "mps", "Apple's MPS has no float64, which scores and projection need; use the CPU")
 
 
 def fast_precision(device: torch.device) -> str:

@@ -22,6 +22,7 @@ MaskMaker = Callable[[Trace], Tensor]
 
 def train_segmenter(generator: Generator, w: Tensor, masks: Tensor, features: bool, steps: int) -> Segmenter:
     """From latents and their faces' masks [N, H, W]."""
+    generator = generator.unchecked()
 
     @torch.no_grad()
     def raw_maps(indices: Tensor) -> list[Tensor]:
@@ -39,7 +40,7 @@ def train_segmenter(generator: Generator, w: Tensor, masks: Tensor, features: bo
         ]
 
     # Batches are fixed, so that as many as fit in memory need the generator only once.
-    batches = torch.arange(len(w)).split(BATCH)
+    batches = torch.arange(len(w), device=w.device).split(BATCH)
     cached = [maps(batch) for batch in batches[: CACHE_BYTES // sum(level.nbytes for level in sample)]]
     with seeded(0), progress_bar("Fitting the segmenter", steps, unit="step") as bar:
         segmenter = Segmenter([level.shape[1] for level in sample], features).to(generator.device)

@@ -1,0 +1,70 @@
+"""Trusting `torch.compile` only once it has given the gradients that eager code gives."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from ganformer.lightning_modules.cuda_graphs import Phase
+from ganformer.losses.objectives import Batch, Report
+from ganformer.progress import report
+
+# The least cosine between the two gradients of a network. Fused kernels round differently.
+AGREEMENT = {torch.float32: 0.99, torch.bfloat16: 0.9}
+
+
+class Rehearsal:
+    """Stands in for an optimiser: it keeps the gradient, and changes no weight."""
+
+    gradient: Tensor
+
+    def __init__(self, optimizer: torch.optim.Optimizer) -> None:
+        self.param_groups: list[dict[str, Any]] = optimizer.param_groups
+        self.zero_grad = optimizer.zero_grad
+
+    def step(self) -> None:
+        weights = self.param_groups[0]["params"]
+        self.gradient = torch.cat([weight.grad.flatten() for weight in weights if weight.grad is not None])
+
+
+class CheckedPhase:
+    """A phase that calls compiled code, or runs it eagerly if that failed at its first step.
+
+    Args:
+        phase: The phase.
+        gradients: Each network's gradient for a batch, as the mean over ranks. It leaves everything as it was.
+        dtype: The precision of the feature maps.
+        speaks: Whether this rank tells the user.
+    """
+
+    def __init__(
+        self, phase: Phase, gradients: Callable[[Batch], list[Tensor]], dtype: torch.dtype, speaks: bool
+    ) -> None:
+        self.phase = phase
+        self.gradients = gradients
+        self.agreement = AGREEMENT[dtype]
+        self.speaks = speaks
+        self.stance: str | None = None
+
+    def __call__(self, batch: Batch) -> Report:
+        # Compiled code must draw the random numbers that eager code does, or the two could not be compared.
+        with torch._inductor.config.patch(fallback_random=True):
+            if self.stance is None:
+                problem = self._problem(batch)
+                self.stance = "force_eager" if problem else "default"
+                if problem and self.speaks:
+                    report(f"Training without torch.compile, which {problem}")
+            with torch.compiler.set_stance(self.stance):
+                return self.phase(batch)
+
+    def _problem(self, batch: Batch) -> str | None:
+        with torch.compiler.set_stance("force_eager"):
+            expected = self.gradients(batch)
+        try:
+            compiled = self.gradients(batch)
+        except Exception as error:  # Each stage of the compiler has its own errors, and eager code has just worked.
+            return f"failed: {' '.join(str(error).split())[:160] or type(error).__name__}"
+        cosine = torch.stack([F.cosine_similarity(*pair, dim=0) for pair in zip(compiled, expected, strict=True)]).min()
+        return None if cosine >= self.agreement else f"gave other gradients (cosine {cosine:.2f})"
