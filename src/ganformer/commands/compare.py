@@ -20,6 +20,7 @@ from ganformer.figures.charts import heat_table
 from ganformer.figures.sheets import save_png
 from ganformer.imaging.pixels import resize
 from ganformer.metrics.distribution import frechet_distance
+from ganformer.networks.controls import JointControls
 from ganformer.networks.generator import Generator
 from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import Panel, PredictorNames
@@ -143,4 +144,4 @@ def _method(controller: Controller | None) -> str:
     config = controller.generator.config
     if config.part_values:
         return "E2E"
-    return "GAN-Control" if config.parts else "NoDis"
+    return "NoDis" if isinstance(controller.controls, JointControls) else "GAN-Control"

@@ -9,6 +9,7 @@ from ganformer.control.controller import Controller
 from ganformer.control.encoders import EncoderTraining, fit_controls
 from ganformer.control.files import (
     CONTROLS_FILE,
+    Method,
     control_predictors,
     load_controls,
     packaged_only,
@@ -18,6 +19,7 @@ from ganformer.control.files import (
 from ganformer.control.study import draw_controls, unresponsive_values
 from ganformer.errors import require
 from ganformer.figures.sheets import save_png
+from ganformer.networks.generator import Generator
 from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import Panel, PredictorNames
 from ganformer.predictors.roles import PACKAGED_FRAMING
@@ -46,7 +48,7 @@ def control(
         predictors: By part, the predictor that labels it, as --predictors.age NAME; by default those of training.
         method: `parts` replaces a part of the latent, as GAN-Control does. `shift` moves the whole latent, needs no
             parts, and is the default for an anchored model in FairFace's framing, with the packaged predictors.
-        nodis_like: For the NoDis ablation, on an uncontrolled model: the controlled one whose attributes to set.
+        nodis_like: For the NoDis ablation, on an uncontrolled or anchored model: the controlled one to take after.
         samples: Generated faces to label.
         steps: Steps of training.
         seed: Decides the encoders' initial weights and the order of the faces.
@@ -54,30 +56,22 @@ def control(
     """
     generator = load_generator(ckpt_path, device)
     options = EncoderTraining(samples, steps, seed)
-    if method is None and not nodis_like and generator.framing == PACKAGED_FRAMING:
-        method = "shift" if "anchors" in load_model(ckpt_path)["settings"]["model"] else "parts"
-    shift = method == "shift"
-    if shift:
-        require(not nodis_like, "NoDis is a method of its own; leave out `method=`")
+    require(not (method and nodis_like), "NoDis is a method of its own; leave out `method=`")
+    chosen: Method = "joint" if nodis_like else method or _usual_method(generator, ckpt_path)
+    if chosen == "shift":
         names = shift_predictors(generator, predictors or {}, "predictors")
     else:
-        require(
-            bool(generator.config.parts) != bool(nodis_like),
-            f"{ckpt_path} has parts, and NoDis is for a model without them"
-            if nodis_like
-            else f"{ckpt_path} has no parts: give --method shift, train from a preset like toy-control or, "
-            "for the ablation, give -c nodis",
-        )
+        _require_suited(generator, ckpt_path, chosen)
         names = control_predictors(nodis_like or ckpt_path, predictors or {}, "predictors")
     panel = Panel(names, "predictors").to(generator.device)
     generator_hash = generator.fingerprint()
     folder = out or companion_of(generator, "controls", writing=True)
     labellers = {member.label: member.predictor.record.name for member in panel.members}
     settings: dict[str, Any] = {"generator": generator_hash, "predictors": labellers} | vars(options)
-    settings["shift"] = shift or None
+    settings["shift"] = chosen == "shift" or None
     with output_folder(folder, "control encoders", settings):
         if not (folder / CONTROLS_FILE).exists():
-            controls = fit_controls(generator, panel, options, shift)
+            controls = fit_controls(generator, panel, options, chosen)
             if isinstance(controls, ShiftControls):
                 controls.predictors = packaged_only(names)
             trained = Controller(generator, lambda: controls)
@@ -92,3 +86,23 @@ def control(
         warning = "" if responds else "; it hardly follows what is asked, so --set refuses it"
         print(f"{name}: {low:g} to {high:g}{warning}")
     print(f"The encoders and a picture of them are in {folder}")
+
+
+def _is_anchored(ckpt_path: str) -> bool:
+    return "anchors" in load_model(ckpt_path)["settings"]["model"]
+
+
+def _usual_method(generator: Generator, ckpt_path: str) -> Method:
+    return "shift" if generator.framing == PACKAGED_FRAMING and _is_anchored(ckpt_path) else "parts"
+
+
+def _require_suited(generator: Generator, ckpt_path: str, method: Method) -> None:
+    if method == "joint":
+        undivided = not generator.config.parts or _is_anchored(ckpt_path)
+        require(undivided, f"{ckpt_path} has parts, and NoDis is for a model without them")
+        return
+    require(
+        generator.config.parts,
+        f"{ckpt_path} has no parts: give --method shift, train from a preset like toy-control or, for the ablation, "
+        "give -c nodis",
+    )

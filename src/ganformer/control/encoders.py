@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from ganformer.control.files import build_controls
+from ganformer.control.files import Method, build_controls
 from ganformer.errors import require, require_positive
 from ganformer.latents.layout import IDENTITY
 from ganformer.latents.seeds import seeded
@@ -37,19 +37,16 @@ class EncoderTraining:
         require(self.samples >= 16, "the encoders need at least 16 samples")
 
 
-def fit_controls(generator: Generator, panel: Panel, options: EncoderTraining, shift: bool = False) -> Controls:
-    """Without `shift`, an undivided generator gets the joint encoder of the NoDis ablation."""
+def fit_controls(generator: Generator, panel: Panel, options: EncoderTraining, method: Method = "parts") -> Controls:
     require(panel.columns, "none of this model's parts has values to set; examples, such as identity=@7, need none")
+    require(method != "joint" or IDENTITY in panel.labels, "the joint encoder needs an identity predictor")
     w = mapped_sample(generator, options.samples)
-    require(
-        shift or generator.config.parts or IDENTITY in panel.labels, "the joint encoder needs an identity predictor"
-    )
-    if IDENTITY in panel.labels and (shift or not generator.config.parts):
+    if method != "parts" and IDENTITY in panel.labels:
         values, identities = judge_latents(generator, w, [panel.values, panel.identities])
     else:
         (values,) = judge_latents(generator, w, [panel.values])
         identities = values[:, :0]
-    controls = build_controls(generator, panel.columns, identities.shape[1], options.seed, shift)
+    controls = build_controls(generator, panel.columns, method, identities.shape[1], options.seed)
     for part, span in controls.spans.items():
         require(values[:, span].isfinite().all(1).sum() >= 2, f"{part} cannot be read in the generated faces")
     controls.set_scales(w, values)

@@ -1,7 +1,7 @@
 """The file that holds a generator's control encoders."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ganformer.artifacts.fitted import load_fitted, save_fitted
 from ganformer.artifacts.tensor_files import load_weights
@@ -16,18 +16,19 @@ from ganformer.predictors.roles import PACKAGED_FRAMING
 from ganformer.sampling.loading import companion_of, load_model
 
 CONTROLS_FILE = "controls.pt"
+Method = Literal["parts", "shift", "joint"]  # The last is the NoDis ablation.
 FACE_PREDICTORS: PredictorNames = {
     "age": "faces", "expression": "faces", "illumination": "faces", "pose": "faces", IDENTITY: "steering",
 }  # fmt: skip
 
 
 def build_controls(
-    generator: Generator, columns: dict[str, list[str]], identity_size: int, seed: int = 0, shift: bool = False
+    generator: Generator, columns: dict[str, list[str]], method: Method, identity_size: int, seed: int = 0
 ) -> PartControls | JointControls | ShiftControls:
     with seeded(seed):
-        if shift:
+        if method == "shift":
             return ShiftControls(columns, generator.latent_shape, bool(generator.config.parts)).to(generator.device)
-        if generator.config.parts:
+        if method == "parts":
             return PartControls(columns, generator.config.layout).to(generator.device)
         return JointControls(columns, generator.latent_shape, identity_size).to(generator.device)
 
@@ -58,7 +59,8 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
         with seeded(0):
             controls = ImportedControls(content["columns"], generator.config.layout, content["widths"])
     else:
-        controls = build_controls(generator, content["columns"], content["identity_size"], shift="shift" in content)
+        method: Method = "shift" if "shift" in content else "joint" if content["identity_size"] else "parts"
+        controls = build_controls(generator, content["columns"], method, content["identity_size"])
     if isinstance(controls, ShiftControls):
         controls.predictors = packaged_only(content["shift"])
     controls.unresponsive = content["unresponsive"]

@@ -18,6 +18,8 @@ def inherited_state(generator: Generator, stored: Mapping[str, Tensor], stored_r
     if config.parts and not with_prefix(stored, "mapping.parts"):
         # An undivided mapping mixes what must stay apart, so only the synthesis network carries over.
         state = fresh | {name: value for name, value in stored.items() if name.startswith("synthesis.")}
+    elif config.part_values:  # For the end-to-end ablation, a part is made from values in place of its z.
+        state = {name: stored.get(name, value) for name, value in fresh.items()}
     if config.resolution > stored_resolution:
         require(
             config.architecture == "skip" and not config.output_conv,
