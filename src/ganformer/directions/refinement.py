@@ -27,6 +27,7 @@ LENGTH_WEIGHT = 3e-4
 RATES, ANCHORED_RATES = (0.2, 0.003, 0.015), (0.03, 0.00015, 0.00075)
 # Without a guide, the pixels alone must hold the identity.
 MISS_WEIGHT, PIXEL_WEIGHT, GUIDED_PIXEL_WEIGHT, IDENTITY_WEIGHT = 8.0, 6.0, 1.0, 10.0
+ANCHORED_MISS_WEIGHT = 40.0  # Its faces keep their identity far more easily than they arrive.
 MARGIN = 0.1  # A face within this share of its level has arrived.
 
 
@@ -44,6 +45,7 @@ def refine_direction(
     generator: Generator, direction: Direction, predictor: Predictor, levels: tuple[float, float], plan: Refinement
 ) -> Direction:
     generator = generator.unchecked()
+    miss_weight = ANCHORED_MISS_WEIGHT if generator.config.stem else MISS_WEIGHT
     mapped = mapped_sample(generator)
     space = Subspace(mapped, plan.components, plan.nuisances)
     centre = float(direction.position(space.mean[None]))
@@ -72,7 +74,8 @@ def refine_direction(
                 if not progress.requires_grad:
                     report(f"{predictor.record.name} has no gradients, so the direction is not refined")
                     return direction
-                (_cost(images, progress, plan.guide) + LENGTH_WEIGHT * move.square().sum()).sum().backward()
+                cost = _cost(images, progress, plan.guide, miss_weight)
+                (cost + LENGTH_WEIGHT * move.square().sum()).sum().backward()
             optimizer.step()
             optimizer.zero_grad()
             schedule.step()
@@ -82,11 +85,11 @@ def refine_direction(
     return replace(direction, step=step.cpu(), normal=normal.cpu(), origin=origin)
 
 
-def _cost(images: Tensor, progress: Tensor, guide: Predictor | None) -> Tensor:
+def _cost(images: Tensor, progress: Tensor, guide: Predictor | None, miss_weight: float) -> Tensor:
     """For each face; the first half of the batch is at position 0, and the second at 1."""
     before, after = progress.chunk(2)
     # Squared, so that the few faces that resist count for more than the many that have nearly arrived.
-    missed = MISS_WEIGHT * (F.relu(before - MARGIN).square() + F.relu(1 - MARGIN - after).square())
+    missed = miss_weight * (F.relu(before - MARGIN).square() + F.relu(1 - MARGIN - after).square())
     change = torch.sub(*images.chunk(2)).abs().mean((1, 2, 3))
     if guide is None:
         return missed + PIXEL_WEIGHT * change
