@@ -29,7 +29,7 @@ browser: .venv/installed
 	$(BIN)/pip install playwright
 	$(BIN)/pytest tests/studio/test_page.py
 
-# Installs nothing, so it runs without a network. GANFORMER and STYLEGAN2 are the official programs' folders, if you have them.
+# Installs nothing. GANFORMER and STYLEGAN2 are the official programs' folders, if you have them.
 GPU_BENCHMARK = $(PYTHON) benchmarks/speed.py --device cuda --resolution 256 --channels 512 --batch 32 --cycles 1 --rounds 1
 gpu: PYTHON = $(firstword $(wildcard $(BIN)/python) python3)
 gpu:
