@@ -108,7 +108,9 @@ def test_without_a_login_wandb_runs_offline_as_one_run_across_resumes(tmp_path, 
     journal = (sessions[1] / f"run-{run_id}.wandb").read_bytes()
     assert all(key in journal for key in (b"kimg", b"loss/generator", b"quality/fd_pixels", b"tables/quality"))
     sent = {pixels(path).tobytes() for path in tmp_path.glob("wandb/offline-run-*/files/media/images/samples*")}
-    assert sent == {pixels(path).tobytes() for path in tmp_path.glob("samples/*")}
+    assert sent == {pixels(path).tobytes() for path in tmp_path.glob("samples/*.png")}
+    films = {path.read_bytes() for path in sessions[1].glob("files/media/videos/time_lapse*")}
+    assert (tmp_path / "samples/time_lapse.gif").read_bytes() in films
 
 
 def test_top_level_help_imports_no_heavy_library():

@@ -49,8 +49,8 @@ def studio(browser, *flags, width=1280, **environment):
         assert not errors
         page.close()
     finally:
-        process.send_signal(signal.SIGINT)
-        output = support.finish(process, 130)
+        process.terminate()
+        output = support.finish(process, -signal.SIGTERM)
     assert "Traceback" not in output
 
 
