@@ -4,8 +4,8 @@ import subprocess
 import sys
 
 import pytest
-
 import wandb
+
 from tests.commands.wandb_server import WandbServer
 from tests.support import CPU, checkpoint_of, ganformer
 

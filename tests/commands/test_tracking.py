@@ -3,8 +3,8 @@ import json
 from unittest.mock import MagicMock
 
 import pytest
-
 import wandb
+
 from ganformer.callbacks.run_folder import read_metrics
 from ganformer.commands.fit_help import OPTIONS
 from tests.support import CPU, checkpoint_of, ganformer, refusal

@@ -13,7 +13,7 @@ model:
     seeding: 0
 data: {resolution: 64, batch_size: 16, framing: fairface}
 samples: {every_kimg: 4}
-quality: {every_kimg: null}
+quality: {every_kimg: 3, extractor: vit_small_patch14_dinov2.lvd142m@112, samples: 500, real_samples: 1000}
 control: {every_kimg: null}
 attention: {every_kimg: null}
 smile: {every_kimg: null}

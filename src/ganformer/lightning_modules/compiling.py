@@ -1,7 +1,7 @@
 """Trusting `torch.compile` only once it has given the gradients that eager code gives."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -46,7 +46,7 @@ class CheckedPhase:
         self.gradients = gradients
         self.agreement = AGREEMENT[dtype]
         self.speaks = speaks
-        self.stance: str | None = None
+        self.stance: Literal["default", "force_eager"] | None = None
 
     def __call__(self, batch: Batch) -> Report:
         # Compiled code must draw the random numbers that eager code does, or the two could not be compared.
