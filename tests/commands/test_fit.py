@@ -28,9 +28,10 @@ def test_a_run_leaves_its_numbers_pictures_and_settings(smoke_run):
     names = {name for _, name, _ in read_metrics(smoke_run)}
     assert {"loss/generator", "loss/discriminator", "loss/r1", "loss/path_length", "augment/probability"} <= names
     assert {"speed/images_per_second", "quality/fd_pixels", "quality/recall_pixels"} <= names
-    assert [path.name for path in sorted(smoke_run.glob("samples/*.png"))] == [
+    assert [path.name for path in sorted(smoke_run.glob("samples/*"))] == [
         "000000.000kimg.png",
         "000000.256kimg.png",
+        "time_lapse.gif",
     ]
     assert checkpoint_of(smoke_run)["progress"] == {"step": 16, "images_seen": 256}
     generator = load_generator(smoke_run / "checkpoints/last.ckpt")

@@ -57,7 +57,7 @@ def control(
     generator = load_generator(ckpt_path, device)
     options = EncoderTraining(samples, steps, seed)
     require(not (method and nodis_like), "NoDis is a method of its own; leave out `method=`")
-    chosen: Method = "joint" if nodis_like else method or _usual_method(generator, ckpt_path)
+    chosen = method or _usual_method(generator, ckpt_path, nodis_like)
     if chosen == "shift":
         names = shift_predictors(generator, predictors or {}, "predictors")
     else:
@@ -92,7 +92,9 @@ def _is_anchored(ckpt_path: str) -> bool:
     return "anchors" in load_model(ckpt_path)["settings"]["model"]
 
 
-def _usual_method(generator: Generator, ckpt_path: str) -> Method:
+def _usual_method(generator: Generator, ckpt_path: str, nodis_like: str | None) -> Method:
+    if nodis_like:
+        return "joint"
     return "shift" if generator.framing == PACKAGED_FRAMING and _is_anchored(ckpt_path) else "parts"
 
 

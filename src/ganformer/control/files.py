@@ -58,11 +58,13 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
     if "widths" in content:
         with seeded(0):
             controls = ImportedControls(content["columns"], generator.config.layout, content["widths"])
-    else:
-        method: Method = "shift" if "shift" in content else "joint" if content["identity_size"] else "parts"
-        controls = build_controls(generator, content["columns"], method, content["identity_size"])
-    if isinstance(controls, ShiftControls):
+    elif "shift" in content:
+        controls = build_controls(generator, content["columns"], "shift", 0)
+        assert isinstance(controls, ShiftControls)
         controls.predictors = packaged_only(content["shift"])
+    else:
+        method: Method = "joint" if content["identity_size"] else "parts"
+        controls = build_controls(generator, content["columns"], method, content["identity_size"])
     controls.unresponsive = content["unresponsive"]
     load_weights(controls, content["state_dict"], path)
     return controls.eval().requires_grad_(False).to(generator.device)

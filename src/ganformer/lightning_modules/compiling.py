@@ -1,15 +1,18 @@
 """Trusting `torch.compile` only once it has given the gradients that eager code gives."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.cuda_graphs import Phase
 from ganformer.losses.objectives import Batch, Report
 from ganformer.progress import report
+
+if TYPE_CHECKING:
+    from ganformer.lightning_modules.gan import GAN
 
 # The least cosine between the two gradients of a network. Fused kernels round differently.
 AGREEMENT = {torch.float32: 0.99, torch.bfloat16: 0.9}
@@ -30,22 +33,11 @@ class Rehearsal:
 
 
 class CheckedPhase:
-    """A phase that calls compiled code, or runs it eagerly if that failed at its first step.
+    """A GAN's phase that calls compiled code, or runs it eagerly if that failed at its first step."""
 
-    Args:
-        phase: The phase.
-        gradients: Each network's gradient for a batch, as the mean over ranks. It leaves everything as it was.
-        dtype: The precision of the feature maps.
-        speaks: Whether this rank tells the user.
-    """
-
-    def __init__(
-        self, phase: Phase, gradients: Callable[[Batch], list[Tensor]], dtype: torch.dtype, speaks: bool
-    ) -> None:
+    def __init__(self, phase: Phase, gan: "GAN") -> None:
         self.phase = phase
-        self.gradients = gradients
-        self.agreement = AGREEMENT[dtype]
-        self.speaks = speaks
+        self.gan = gan
         self.stance: Literal["default", "force_eager"] | None = None
 
     def __call__(self, batch: Batch) -> Report:
@@ -54,17 +46,34 @@ class CheckedPhase:
             if self.stance is None:
                 problem = self._problem(batch)
                 self.stance = "force_eager" if problem else "default"
-                if problem and self.speaks:
+                if problem and self.gan.trainer.is_global_zero:
                     report(f"Training without torch.compile, which {problem}")
             with torch.compiler.set_stance(self.stance):
                 return self.phase(batch)
 
     def _problem(self, batch: Batch) -> str | None:
         with torch.compiler.set_stance("force_eager"):
-            expected = self.gradients(batch)
+            expected = self._gradients(batch)
         try:
-            compiled = self.gradients(batch)
+            compiled = self._gradients(batch)
         except Exception as error:  # Each stage of the compiler has its own errors, and eager code has just worked.
             return f"failed: {' '.join(str(error).split())[:160] or type(error).__name__}"
         cosine = torch.stack([F.cosine_similarity(*pair, dim=0) for pair in zip(compiled, expected, strict=True)]).min()
-        return None if cosine >= self.agreement else f"gave other gradients (cosine {cosine:.2f})"
+        return None if cosine >= AGREEMENT[self.gan.feature_dtype] else f"gave other gradients (cosine {cosine:.2f})"
+
+    def _gradients(self, batch: Batch) -> list[Tensor]:
+        """Each network's, as the mean over ranks. The networks and the random numbers are left as they were."""
+        gan = self.gan
+        optimizers = gan.generator_optimizer, gan.discriminator_optimizer
+        rehearsals: list[Any] = [Rehearsal(optimizer) for optimizer in optimizers]
+        buffers = [buffer.clone() for buffer in gan.discriminator.buffers()]  # A critic's change with each pass.
+        gan.generator_optimizer, gan.discriminator_optimizer = rehearsals
+        try:
+            with seeded(gan.seed, gan.device):
+                self.phase(batch)
+        finally:
+            gan.generator_optimizer, gan.discriminator_optimizer = optimizers
+            gan.zero_grad()
+            for buffer, before in zip(gan.discriminator.buffers(), buffers, strict=True):
+                buffer.copy_(before)
+        return [rehearsal.gradient for rehearsal in rehearsals]

@@ -15,8 +15,7 @@ from torch.optim import Optimizer
 from ganformer.errors import require
 from ganformer.imaging.pixels import from_uint8
 from ganformer.latents.mixing import mix_components, mix_styles, random_cuts
-from ganformer.latents.seeds import seeded
-from ganformer.lightning_modules.compiling import CheckedPhase, Rehearsal
+from ganformer.lightning_modules.compiling import CheckedPhase
 from ganformer.lightning_modules.cuda_graphs import CudaGraphs, Phase
 from ganformer.lightning_modules.gan_networks import GanNetworks
 from ganformer.lightning_modules.plain_data import PlainData, images_in, labels_in
@@ -109,7 +108,7 @@ class GAN(GanNetworks):
         game: Phase = self._adversarial_phase
         if compiles:
             self.objective.compile()
-            game = CheckedPhase(game, self._rehearsed_gradients, self.feature_dtype, trainer.is_global_zero)
+            game = CheckedPhase(game, self)
         phases: list[tuple[Phase, int]] = [(game, 1)]
         if self.recipe.r1_gamma != 0:
             phases.insert(0, (self._r1_phase, self.recipe.r1_interval))
@@ -220,22 +219,6 @@ class GAN(GanNetworks):
 
         with _frozen(self.discriminator):
             return report | self._update(self.generator_optimizer, generator_terms, batch)
-
-    def _rehearsed_gradients(self, batch: Batch) -> list[Tensor]:
-        """Those of the adversarial phase, which leaves the networks and the random numbers as they were."""
-        optimizers = self.generator_optimizer, self.discriminator_optimizer
-        rehearsals: list[Any] = [Rehearsal(optimizer) for optimizer in optimizers]
-        buffers = [buffer.clone() for buffer in self.discriminator.buffers()]  # A critic's change with each pass.
-        self.generator_optimizer, self.discriminator_optimizer = rehearsals
-        try:
-            with seeded(self.seed, self.device):
-                self._adversarial_phase(batch)
-        finally:
-            self.generator_optimizer, self.discriminator_optimizer = optimizers
-            self.zero_grad()
-            for buffer, before in zip(self.discriminator.buffers(), buffers, strict=True):
-                buffer.copy_(before)
-        return [rehearsal.gradient for rehearsal in rehearsals]
 
     def _generator_terms(self, draw: Draw, batch: Batch, rows: slice) -> Terms:
         loss, report = self.objective.generator_terms(self._judge(batch, rows), draw.views, _rows(batch, rows))

@@ -62,13 +62,16 @@ class Slider:
         self.placing = True
         self.track.value = value
         self.placing = False
-        self.number.text = f"{value:z.{self.decimals}f}"
+        self._show(value)
 
     def _changed(self) -> None:
         if not self.placing:
             value = self.track.value or 0
-            self.number.text = f"{value:z.{self.decimals}f}"
+            self._show(value)
             self.moved(value)
+
+    def _show(self, value: float) -> None:
+        self.number.text = f"{value:z.{self.decimals}f}"
 
 
 def section(title: str) -> ui.card:
