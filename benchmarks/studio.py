@@ -1,6 +1,6 @@
 """How long the studio takes from a click on a slider to the new face, in Chromium. It needs `pip install playwright`.
 
-python benchmarks/studio.py faces --slider yaw [--screenshot FILE]
+python benchmarks/studio.py faces --slider yaw [--photo FILE] [--screenshot FILE]
 """
 
 import argparse
@@ -30,6 +30,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("checkpoint")
     parser.add_argument("--slider", default="Truncation")
+    parser.add_argument("--photo", help="upload this first; the time is then that to its sketch")
     parser.add_argument("--screenshot")
     options = parser.parse_args()
 
@@ -42,10 +43,13 @@ def main() -> None:
         page = browser.new_page(viewport={"width": 1200, "height": 720})
         page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
         page.wait_for_selector("img[src^=data]")
+        if options.photo:
+            page.locator("input[type=file]").set_input_files(options.photo)
+            page.wait_for_selector(".command:has-text('--photos')", timeout=600_000)
         track = page.get_by_role("slider", name=options.slider, exact=True)
         times = []
         for click in range(CLICKS):
-            page.wait_for_timeout(150)
+            page.wait_for_timeout(800 if options.photo else 150)  # Until the last picture is final.
             page.evaluate(STOPWATCH)
             track.click(position={"x": (0.2 + 0.1 * (click * 3 % 7)) * track.bounding_box()["width"], "y": 14})
             times.append(page.evaluate("window.answer"))

@@ -54,9 +54,12 @@ def studio(browser, *flags, width=1280, **environment):
     assert "Traceback" not in output
 
 
+def decoded(address):
+    return np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))).astype(int)
+
+
 def face(page):
-    content = base64.b64decode(page.get_by_alt_text("The face").get_attribute("src").partition(",")[2])
-    return np.asarray(Image.open(io.BytesIO(content))).astype(int)
+    return decoded(page.get_by_alt_text("The face").get_attribute("src"))
 
 
 def slide(page, name, share):
@@ -109,6 +112,27 @@ def test_a_photo_is_edited_and_downloaded_and_leaves_no_file(browser, smoke_run,
         assert (face(page) != projected).any()
         page.get_by_role("button", name="Back to the seed").click()
         expect(page.locator(".command")).to_contain_text("--seeds 0")
+
+
+def test_a_real_photos_sketch_gives_way_to_the_picture_of_its_command(browser, london_photos, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    next(iter(london_photos.values()))("neutral_front").save("me.png")
+    with studio(browser, "--ckpt_path", "faces") as page:
+        command = page.locator(".command")
+        page.locator("input[type=file]").set_input_files("me.png")
+        expect(command).to_contain_text("--photos me.png")
+        projected = face(page)
+        page.get_by_alt_text("The face").evaluate(
+            "face => { window.seen = []; face.onload = () => seen.push(face.src) }"
+        )
+        slide(page, "smile", 0.9)
+        expect(command).to_contain_text("smile=0.9")
+        page.wait_for_function("seen.length == 2")
+        sketch = decoded(page.evaluate("seen[0]"))
+        assert 0 < abs(sketch - face(page)).mean() < abs(projected - face(page)).mean()
+        _, *words = shlex.split(command.inner_text())
+        support.ganformer(*words)
+        assert abs(support.pixels(next(Path(words[-1]).glob("*/01-*.png"))) - face(page)).max() <= 1
 
 
 def test_checkpoints_stand_side_by_side_and_other_names_and_huge_uploads_are_refused(browser, smoke_run):

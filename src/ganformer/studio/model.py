@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -18,12 +18,17 @@ CHECKPOINTS_AT_ONCE = 6
 
 @dataclass(frozen=True)
 class Photo:
-    """What is left of an upload: its name, its latent, and an editor that is tuned to it."""
+    """What is left of an upload: its name, its latent, and an editor that is tuned to it.
+
+    Attributes:
+        ends: For each control, the photo's own value, and the move of its latent to each end of the range.
+    """
 
     name: str
     w: Tensor
     editor: ganformer.Editor
     resembles: bool
+    ends: dict[str, tuple[float, list[Tensor]]]
 
 
 @dataclass
@@ -101,6 +106,17 @@ class Model:
         (face,) = editor.draw(w, view.overlay)
         return Image.fromarray(face), values | view.values
 
+    def sketch(self, view: View, photo: Photo) -> Image.Image:
+        """Nearly what `draw` gives, in one pass. Setting a photo's values takes several, too many for a slider."""
+        w = photo.w
+        for name, value in view.values.items():
+            own, moves = photo.ends[name]
+            side = int(value > own)
+            w = w + moves[side] * (value - own) / (self.ranges[name][side] - own or 1)
+        w = photo.editor.change(w, view.changes, view.truncation)
+        w = photo.editor.set(w, **replace(view, values={}).settings)
+        return Image.fromarray(photo.editor.draw(w, view.overlay)[0])
+
     def command(self, view: View) -> str:
         changes = view.changes
         face = ["--photos", _not_a_flag(view.photo.name)] if view.photo else ["--seeds", str(view.seed)]
@@ -123,7 +139,12 @@ class Model:
         """As `edit --photos` does."""
         (record,) = self._editor().project({name: content})
         w = record["w"][None].to(self.generator.device)
-        return Photo(name, w, self._editor().for_photo(record), record["resembles"])
+        editor = self._editor().for_photo(record)
+        ends = {
+            control: (float(own), [editor.set(w, **{control: end}) - w for end in self.ranges[control]])
+            for control, own in editor.values(w).items()
+        }
+        return Photo(name, w, editor, record["resembles"], ends)
 
     def draw_from(self, checkpoint: Path, view: View, count: int) -> tuple[list[Image.Image], str]:
         """The faces of `count` seeds from the view's on, and their command."""
