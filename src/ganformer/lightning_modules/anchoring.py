@@ -13,13 +13,17 @@ from ganformer.artifacts.cache import read_cache, write_cache
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.data.image_sets import random_subset
 from ganformer.errors import require
+from ganformer.imaging.jitter import Jitter
 from ganformer.imaging.pixels import from_uint8
 from ganformer.latents.codes import Encoder
+from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.photo_reader import OPTION, PhotoReader
 from ganformer.lightning_modules.plain_data import PlainData
 from ganformer.losses.anchored import Anchored, Anchors
+from ganformer.losses.matching import Moments
 from ganformer.networks.config import GeneratorConfig
 from ganformer.networks.generator import Generator
+from ganformer.predictors.extractors import Extractor
 from ganformer.predictors.roles import storable_name
 from ganformer.progress import progress_bar
 from ganformer.sampling.ranks import ALL_RANKS
@@ -34,6 +38,7 @@ class Anchoring:
 
     Attributes:
         state: The encoder and the backbones' statistics, which a checkpoint keeps so that no code ever changes.
+        moments: Under the matched network's name, the fields of its `Moments`, which a checkpoint keeps too.
         inherited: The generator that is being fine-tuned, if any.
         codes: [photos, 2, d] in float16, the mirror image's second. Nothing else grows with the number of photos.
     """
@@ -56,10 +61,18 @@ class Anchoring:
         require(generator.modulate, "the anchored loss puts its codes in the global latent, so it needs modulate")
         self.options = replace(options, predictors={k: storable_name(v) for k, v in options.predictors.items()})
         self.generator = generator
+        self.moments: dict[str, dict[str, Tensor]] = {}
 
     @cached_property
     def reader(self) -> PhotoReader:
         return PhotoReader(self.options, self.generator)
+
+    def save_to(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(encoder=self.state, moments=self.moments)
+
+    def load_from(self, checkpoint: dict[str, Any]) -> None:
+        self.state = checkpoint.get("encoder")
+        self.moments = checkpoint.get("moments", {})
 
     @torch.no_grad()
     def objective(
@@ -84,7 +97,8 @@ class Anchoring:
             # A short run on a large set meets each photo at most once, so nothing is gained by encoding all of them.
             repeats = not isinstance(data, PlainData) and images_to_see > len(data.images) * (2 if data.mirror else 1)
             self.codes = self._encode(self.encoder) if repeats else None
-        return Anchored(self.options, self.encoder, reader.backbones, reader.recogniser, dtype)
+            matched = (reader.matched, self._moments(reader.matched)) if reader.matched else None
+        return Anchored(self.options, self.encoder, reader.backbones, reader.recogniser, dtype, matched)
 
     @torch.no_grad()
     def codes_for(self, batch: Any, images: Tensor, labels: Tensor | None) -> Tensor:
@@ -113,6 +127,22 @@ class Anchoring:
                 encoder = self._turned(encoder, self.inherited)
             state = vars(encoder) | {"statistics": self.reader.backbones.statistics}
         return self.trainer.strategy.broadcast({name: tensor.cpu().clone() for name, tensor in state.items()})
+
+    def _moments(self, extractor: Extractor) -> Moments:
+        """Of photos with the jitter that generated images get."""
+        extractor.to(self.device)
+        stored = self.moments.get(extractor.name)
+        if stored is None:
+            chosen = random_subset(len(self.data.images), FITTED_PHOTOS)
+            own = [torch.empty(0, extractor.feature_count, device=self.device)]
+            with seeded(ALL_RANKS.rank, self.device):
+                for _, images in self._own_photos(chosen, "Measuring the photos' moments"):
+                    own.append(extractor.features(Jitter(images)(images)))
+            moments = Moments.of(ALL_RANKS.join(torch.cat(own), self.device))
+            stored = ALL_RANKS.from_first({name: tensor.cpu() for name, tensor in vars(moments).items()})
+        fields = {name: tensor.to(self.device, copy=True) for name, tensor in stored.items()}
+        self.moments = {extractor.name: fields}
+        return Moments(**fields)
 
     def _encode(self, encoder: Encoder) -> Tensor:
         """From the cache, if every rank has them there. An unreadable photo's codes are 0, and never used."""

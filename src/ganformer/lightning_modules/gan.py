@@ -112,6 +112,8 @@ class GAN(GanNetworks):
         phases: list[tuple[Phase, int]] = [(game, 1)]
         if self.recipe.r1_gamma != 0:
             phases.insert(0, (self._r1_phase, self.recipe.r1_interval))
+        if self.objective.tallies:
+            phases.append((self._settling_phase, 1))
         if self.recipe.path_length_weight:
             phases.append((self._path_length_phase, self.recipe.path_length_interval))
         self._phases = [(graphs.wrap(phase) if graphs else phase, interval) for phase, interval in phases]
@@ -225,6 +227,10 @@ class GAN(GanNetworks):
         if draw.imbalance is None:
             return loss, report
         return loss + self.recipe.component_balance * draw.imbalance, report | {"loss/imbalance": draw.imbalance}
+
+    def _settling_phase(self, batch: Batch) -> Report:
+        ALL_RANKS.average(self.objective.tallies)
+        return self.objective.settle(self.batch_size)
 
     def _r1_phase(self, batch: Batch) -> Report:
         images = batch["images"]

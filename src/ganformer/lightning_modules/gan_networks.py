@@ -104,7 +104,7 @@ class GanNetworks(ScheduledModule):
         if with_prefix(checkpoint["state_dict"], "generator"):
             load_weights(gan, checkpoint["state_dict"], checkpoint_path)
             if gan.anchoring is not None:
-                gan.anchoring.state = checkpoint.get("encoder")
+                gan.anchoring.load_from(checkpoint)
         else:  # An export or an import has only the averaged generator.
             gan.fine_tune_from(checkpoint, checkpoint_path)
         gan._needs_own_objective = checkpoint.get("objective")
@@ -140,7 +140,7 @@ class GanNetworks(ScheduledModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.generator_ema.estimate_w_mean()  # In place, so the state already in `checkpoint` sees it.
         if self.anchoring is not None:
-            checkpoint["encoder"] = self.anchoring.state
+            self.anchoring.save_to(checkpoint)
         if self.own_objective is not None:
             checkpoint["objective"] = type(self.own_objective).__name__
         super().on_save_checkpoint(checkpoint)
@@ -149,7 +149,7 @@ class GanNetworks(ScheduledModule):
         super().on_load_checkpoint(checkpoint)
         self._needs_own_objective = checkpoint.get("objective")
         if self.anchoring is not None:
-            self.anchoring.state = checkpoint.get("encoder")
+            self.anchoring.load_from(checkpoint)
 
     def load_for_evaluation(self, checkpoint: dict[str, Any], source: str | Path) -> None:
         load_weights(self.generator_ema, with_prefix(checkpoint["state_dict"], "generator_ema"), source)

@@ -11,6 +11,7 @@ from ganformer.losses.anchored import Anchors
 from ganformer.networks.config import GeneratorConfig
 from ganformer.predictors.backbones import Backbones
 from ganformer.predictors.base import has_gradients
+from ganformer.predictors.extractors import load_extractor
 from ganformer.predictors.panel import Panel
 
 OPTION = "model.anchors.predictors"
@@ -30,6 +31,8 @@ class PhotoReader:
         predictors = {member.part: member.predictor for member in self.panel.members}
         self.recogniser = predictors.get(IDENTITY)
         self.networks = nn.ModuleList([self.backbones, *predictors.values()])
+        require(options.matched != "inception", "anchors.matched needs gradients, which `inception` does not give")
+        self.matched = load_extractor(options.matched) if options.matched else None
 
     def check_gradients(self) -> None:
         require(

@@ -10,9 +10,11 @@ from torch.nn import functional as F
 from ganformer.errors import require, require_positive
 from ganformer.imaging.jitter import Jitter
 from ganformer.latents.codes import Encoder
-from ganformer.losses.objectives import Batch, Judge, Objective, Terms, Views, discriminator_report
+from ganformer.losses.matching import Moments
+from ganformer.losses.objectives import Batch, Judge, Objective, Report, Terms, Views, discriminator_report
 from ganformer.predictors.backbones import Backbones
 from ganformer.predictors.base import Predictor
+from ganformer.predictors.extractors import Extractor
 
 PIXEL_WEIGHT = 4
 
@@ -31,6 +33,8 @@ class Anchors:
         identity: The weight of the loss that makes a face show the identity in its latent.
         plain: The share of latents that are plain noise, and have no photo to reconstruct.
         warm_up_kimg: At first, the generator only reconstructs pixels for this long.
+        matched: A timm model, as MODEL or MODEL@SIZE, whose features must get the photos' mean and covariance.
+        matching: The weight of that loss.
     """
 
     backbones: list[str] = field(default_factory=lambda: ["resnet18.a1_in1k"])
@@ -41,6 +45,8 @@ class Anchors:
     identity: list[float] = field(default_factory=lambda: [4.0])
     plain: list[float] = field(default_factory=lambda: [0.125])
     warm_up_kimg: float = 0.0
+    matched: str | None = None
+    matching: list[float] = field(default_factory=lambda: [30.0])
 
     def __post_init__(self) -> None:
         require(self.backbones, "anchors.backbones needs at least one timm model")
@@ -54,20 +60,28 @@ class Anchors:
 
     @property
     def schedules(self) -> dict[str, list[float]]:
-        return {"reconstruction": self.reconstruction, "identity": self.identity, "plain": self.plain}
+        return {name: getattr(self, name) for name in ("reconstruction", "identity", "plain", "matching")}
 
 
 class Anchored(Objective):
     """The batch must hold each photo's "codes"."""
 
     def __init__(
-        self, options: Anchors, encoder: Encoder, backbones: Backbones, recogniser: Predictor | None, dtype: torch.dtype
+        self,
+        options: Anchors,
+        encoder: Encoder,
+        backbones: Backbones,
+        recogniser: Predictor | None,
+        dtype: torch.dtype,
+        matched: tuple[Extractor, Moments] | None = None,
     ) -> None:
         self.options = options
         self.encoder = encoder
         self.backbones = backbones
         self.recogniser = recogniser
         self.dtype = dtype
+        self.matched = matched
+        self.tallies = (matched[1].tally,) if matched else ()
         self.warm_up_kimg = options.warm_up_kimg
         # On the device, where a CUDA graph sees them change.
         self.weights = {name: encoder.signal.new_zeros(()) for name in options.schedules}
@@ -78,6 +92,12 @@ class Anchored(Objective):
 
     def compile(self) -> None:
         self.backbones.compile(dynamic=False)
+
+    def settle(self, images: int) -> Report:
+        assert self.matched is not None
+        _, moments = self.matched
+        moments.settle(images)
+        return {"loss/matching": moments.distance()}
 
     def latents(self, batch: Batch, shape: tuple[int, int]) -> Batch:
         z = super().latents(batch, shape)["z"]
@@ -111,6 +131,9 @@ class Anchored(Objective):
         features = torch.stack(errors).mean(0) * batch["anchored"]
         loss = adversarial + self.weights["reconstruction"] * (PIXEL_WEIGHT * pixels + features)
         report = {"loss/generator": adversarial, "loss/pixels": pixels, "loss/features": features}
+        if self.matched is not None:
+            extractor, moments = self.matched
+            loss = loss + self.weights["matching"] * moments.losses(extractor.features(views.fake[0], self.dtype))
         if self.recogniser is None:
             return loss, report
         identity = self.encoder.identity_error(

@@ -34,16 +34,22 @@ class Objective(ABC):
     Attributes:
         penalises_fakes: Whether the gradient penalty also covers generated images (R2).
         warm_up_kimg: The game starts only after this time.
+        tallies: Sums over a step's images, which are averaged over the ranks before `settle`.
     """
 
     penalises_fakes = False
     warm_up_kimg = 0.0
+    tallies: tuple[Tensor, ...] = ()
 
     def advance(self, progress: float) -> None:  # noqa: B027 - optional
         """Told before each step what share of the run is done."""
 
     def compile(self) -> None:  # noqa: B027 - optional
         """Told that the run is long enough to compile any networks of its own."""
+
+    def settle(self, images: int) -> Report:
+        """With `tallies`: told after each step how many images it had. Gives numbers to log."""
+        raise NotImplementedError
 
     def latents(self, batch: Batch, shape: tuple[int, int]) -> Batch:
         """What joins the batch: "z", and anything else that the terms need."""

@@ -31,6 +31,11 @@ class Extractor(nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor:
         """From uint8 [B, 3, H, W] to features, followed by class logits: [B, feature_count + class_count]."""
 
+    def features(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+        """Just those, of images in [-1, 1], for a loss."""
+        with torch.autocast(images.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+            return self((images + 1) * 127.5)[:, : self.feature_count].float()
+
 
 class Inception(Extractor):
     """The 2015 Inception network of the published FID protocol."""
