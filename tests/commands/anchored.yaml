@@ -17,6 +17,7 @@ model:
     predictors: {identity: toy, pose: toy}
     reconstruction: [2, 1]
     plain: [0.1, 0.5]
+    matched: pixels
     warm_up_kimg: 0.048
 data: {resolution: 32}
 quality: {every_kimg: null}

@@ -18,4 +18,5 @@ class RankProbe(Callback):
 
     def on_train_end(self, trainer, gan):
         record = {"state": gan.state_dict(), "z": self.latents[0], "images": torch.cat(self.images)}
+        record["moments"] = gan.anchoring and gan.anchoring.moments
         torch.save(record, self.folder / f"rank{trainer.global_rank}.pt")

@@ -70,6 +70,7 @@ def test_a_code_draws_its_own_photo_and_every_callback_runs(trained, photos):
     assert errors.diagonal().mean() < 0.75 * errors.mean()
     names = {name for _, name, _ in read_metrics(run)}
     assert {"loss/pixels", "loss/features", "loss/identity", "loss/discriminator", "quality/fd_pixels"} <= names
+    assert "loss/matching" in names
     assert any(name.startswith("attention/") for name in names)
 
 
@@ -123,6 +124,8 @@ def test_two_ranks_share_the_encoding_and_agree(trained, photos, tmp_path):
     finish(start(*ANCHORED, *CPU, *flags, "--data.path", photos, "--run_dir", tmp_path / "run", **environment))
     first, second = (torch.load(tmp_path / f"rank{rank}.pt") for rank in (0, 1))
     torch.testing.assert_close(first["state"], second["state"], rtol=0, atol=0)
+    torch.testing.assert_close(first["moments"], second["moments"], rtol=0, atol=0)
+    assert first["moments"]["pixels"]["mean"].any()
     assert not torch.isclose(first["z"], second["z"]).any()
     identity = load_generator(tmp_path / "run").config.layout.slices["identity"]
     together, alone = (codes[..., identity].abs() for codes in (cached_codes(tmp_path / "cache"), trained[1]))

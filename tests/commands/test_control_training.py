@@ -86,6 +86,19 @@ def test_the_callback_scores_in_training_and_from_a_checkpoint(tmp_path):
     assert len(next(tmp_path.glob("control/*.csv")).read_text().splitlines()) == 1 + 5
 
 
+@pytest.mark.slow
+def test_two_ranks_share_the_smile_and_control_studies_and_score_as_one(tmp_path):
+    flags = ["validate", "--ckpt_path=toy-control", *CPU, "--quality.metrics=[]", "--attention.every_kimg=null"]
+    flags += ["--control.samples=65", "--control.steps=20", "--control.faces=21", "--smile.every_kimg=1"]
+    flags += ["--smile.samples=101", "--smile.faces=9", "--smile.refine=2"]
+    scores = []
+    for devices in (1, 2):
+        finish(start(*flags, "--trainer.devices", devices, "--run_dir", tmp_path / str(devices)))
+        scores.append({name: value for _, name, value in read_metrics(tmp_path / str(devices))})
+    assert {"control/error_yaw", "smile/identity_similarity"} <= scores[0].keys()
+    assert scores[1] == pytest.approx(scores[0], rel=0.01, abs=1e-3, nan_ok=True)
+
+
 @pytest.mark.parametrize(("preset", "missing"), [("faces", "age"), ("paintings", "age"), ("dogs", "identity")])
 def test_a_preset_names_the_predictor_that_it_lacks(preset, missing, tmp_path):
     photos = write_photos(tmp_path / "photos", 2)

@@ -4,10 +4,12 @@ import pytest
 import torch
 
 import ganformer
-from ganformer.imaging.parse_labels import Label
+from ganformer.imaging.alignment import TEMPLATES, crop, crop_transform
+from ganformer.imaging.parse_labels import LABEL_NAMES, Label
 from ganformer.imaging.pixels import from_arrays
 from ganformer.metrics.masks import MaskAgreement
 from ganformer.predictors.base import parse
+from ganformer.predictors.roles import usual_predictor, usual_recogniser
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +29,25 @@ def test_the_parser_puts_the_parts_of_a_face_at_its_landmarks(london):
     for label, points in ((Label.NOSE, nose), (Label.EYES, left_eye)):
         for mask, point in zip(labels, points, strict=True):
             assert ((mask == label).nonzero().flip(1) - point).norm(dim=1).min() < 2.5
+
+
+@pytest.mark.parametrize("framing", ["ffhq", "arcface"])
+def test_a_face_in_another_framing_is_read_as_in_their_own(framing, london):
+    faces = london[1]
+    placed = crop_transform(TEMPLATES["fairface"][None], TEMPLATES[framing]).expand(len(faces), -1, -1)
+    wider = crop(faces, placed, 128)
+
+    def both(role, name):
+        usual = usual_predictor(None, framing=framing)
+        other = usual_recogniser(usual) if name == "steering" else usual
+        return ganformer.load_predictor(role, name)(faces), ganformer.load_predictor(role, other)(wider)
+
+    assert torch.sub(*both("pose", "faces")).abs().mean() < 1.5
+    assert torch.mul(*both("identity", "steering")).sum(1).min() > 0.8
+    own, other = (probabilities.argmax(1) for probabilities in both("parser", "faces"))
+    nose = (other[0] == Label.NOSE).nonzero().flip(1).float().mean(0) / 128
+    assert (nose - TEMPLATES[framing][2]).norm() < 0.08
+    assert (own < len(LABEL_NAMES)).all() and (other[:, 0, 0] == len(LABEL_NAMES)).all()
 
 
 def test_a_set_yaw_is_what_the_published_network_reads(editor, published_weights):

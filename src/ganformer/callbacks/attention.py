@@ -18,8 +18,8 @@ class AttentionMaps(Periodic[GAN]):
 
     Args:
         every_kimg: Time between analyses; null turns them off.
-        parser: A parser, for correlations with parts of the face; by default toy for toy faces, faces for photos in
-            FairFace's framing, and otherwise none.
+        parser: A parser, for correlations with parts of the face; by default toy for toy faces, faces for photos that
+            `prepare` aligned, and otherwise none.
         samples: Faces behind the statistics.
     """
 

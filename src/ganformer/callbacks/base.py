@@ -1,7 +1,8 @@
 """What the measuring callbacks share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from typing import Any, Literal, cast
 
 import torch
@@ -14,7 +15,8 @@ from ganformer.callbacks.run_folder import state_folder
 from ganformer.datamodules.images import ImageData
 from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.predictors.roles import usual_predictor
-from ganformer.progress import report
+from ganformer.progress import report, watch_progress
+from ganformer.sampling.rendering import judged_together
 
 SHOWN_SCORES = 12
 Stage = Literal["fit", "validate", "test"]
@@ -77,6 +79,13 @@ class Periodic[Module: ScheduledModule](Callback, ABC):
 
     def on_test_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._publish(trainer, "test")
+
+    @contextmanager
+    def on_all_ranks(self, trainer: Trainer) -> Iterator[None]:
+        """For a study that every rank runs, in float32: they share the judging, and only the first draws bars."""
+        bars = nullcontext() if trainer.is_global_zero else watch_progress(lambda *_: None)
+        with torch.autocast(trainer.lightning_module.device.type, enabled=False), judged_together(), bars:
+            yield
 
     def usual_predictor(self, trainer: Trainer) -> str:
         data = trainer.datamodule  # type: ignore[attr-defined]

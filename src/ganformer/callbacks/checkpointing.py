@@ -15,11 +15,11 @@ from ganformer.artifacts.checkpoints import LAST_CHECKPOINT, UNMEASURED
 from ganformer.artifacts.tensor_files import load_tensors, save_tensors
 from ganformer.callbacks.base import scheduled
 from ganformer.callbacks.monitor import Diverged
+from ganformer.callbacks.poll import Poll
 from ganformer.callbacks.run_folder import state_folder
 from ganformer.errors import require_positive
 from ganformer.lightning_modules.scheduled import ScheduledModule
 from ganformer.progress import report
-from ganformer.sampling.ranks import ALL_RANKS
 
 # Schedulers warn of a job's end with SIGUSR1, which Windows does not have.
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, getattr(signal, "SIGUSR1", signal.SIGTERM))
@@ -66,6 +66,9 @@ class Checkpointing(Callback):
         # Saving is due at once, so a bad disk shows at once.
         self._saved_at = -float("inf")
         self._saved_step = scheduled(pl_module).step
+        self._poll = Poll()
+        # With its handler gone, Lightning's own exchange would only make every step wait for the device.
+        trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
 
     def _note_signal(self, number: int, _: FrameType | None) -> None:
         self._signal = signal.SIGINT if number == signal.SIGINT else signal.SIGTERM
@@ -76,9 +79,7 @@ class Checkpointing(Callback):
         overdue = time.monotonic() - self._saved_at > 60 * self.every_minutes
         flags = [self._signal == signal.SIGTERM, self._signal == signal.SIGINT, overdue]
         if trainer.world_size > 1:
-            shared = torch.tensor(flags, dtype=torch.float32, device=module.device)
-            ALL_RANKS.average([shared])
-            flags = shared.bool().tolist()
+            flags = self._poll.any_rank(flags, module.device)
         terminated, interrupted, overdue = flags
         keep = bool(self.keep_every_kimg and module.passed(self.keep_every_kimg) and not module.finished)
         if any(flags) or keep or module.passed(self.every_kimg):

@@ -1,6 +1,5 @@
 """How well attributes can be set, through training."""
 
-import torch
 from pytorch_lightning import Trainer
 
 from ganformer.callbacks.base import Periodic, Stage
@@ -48,19 +47,22 @@ class ControlScores(Periodic[ControlledGAN]):
         control_study.require_same_values(self._judges(gan), gan.panel.columns)
 
     def measure(self, trainer: Trainer, gan: ControlledGAN, stage: Stage) -> dict[str, float] | None:
-        if not trainer.is_global_zero or not gan.panel.columns:
+        if not gan.panel.columns:
             return None
         generator = gan.generator_ema
         judges = self._judges(gan)
-        with torch.autocast(gan.device.type, enabled=False):
+        with self.on_all_ranks(trainer):
             try:
                 controls = fit_controls(generator, gan.panel.to(gan.device), self.training)
             except UserError as error:  # A young generator may draw no hair at all, which must not end its training.
-                report(f"No control scores at {gan.kimg:g} kimg: {error}")
+                if trainer.is_global_zero:
+                    report(f"No control scores at {gan.kimg:g} kimg: {error}")
                 return None
             controller = Controller(generator, lambda: controls)
             real = control_study.real_values(gan.real_data.images, judges, self.faces, generator)
             study = control_study.study_control(controller, judges, real, self.faces, seed=int(stage == "test"))
+            if not trainer.is_global_zero:
+                return None
             log_image(trainer, gan.kimg, "control", control_study.draw_controls(controller))
         log_table(trainer, gan.kimg, "control", *study.matrix)
         log_image(trainer, gan.kimg, "control_matrix", heat_table(study.moves, "move, in standard deviations"))

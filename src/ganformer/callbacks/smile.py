@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import torch
 from pytorch_lightning import LightningModule, Trainer
 
 from ganformer.callbacks.base import Periodic, Stage
@@ -22,7 +21,7 @@ class SmileEdits(Periodic[GAN]):
 
     Args:
         every_kimg: Time between measurements; null turns them off.
-        predictor: Reads the smile. By default toy for toy faces, and faces for photos in FairFace's framing; for
+        predictor: Reads the smile. By default toy for toy faces, and faces for photos that `prepare` aligned; for
             others there is none, and nothing is measured.
         identity: A recogniser; by default toy, steering or none, likewise.
         samples: Generated faces to fit to.
@@ -59,13 +58,16 @@ class SmileEdits(Periodic[GAN]):
             judge_latents(gan.generator_ema, unseen_latents(gan.generator_ema, 2), judges)
 
     def measure(self, trainer: Trainer, gan: GAN, stage: Stage) -> dict[str, float] | None:
-        if self.smile is None or not trainer.is_global_zero:
+        if self.smile is None:
             return None
-        with torch.autocast(gan.device.type, enabled=False):
+        with self.on_all_ranks(trainer):
             try:
                 fitted = fit_direction(gan.generator_ema, "smile", options=self.options)
             except UserError as error:  # A young generator may not vary its smile, which must not end its training.
-                report(f"No smile direction at {gan.kimg:g} kimg: {error}")
+                if trainer.is_global_zero:
+                    report(f"No smile direction at {gan.kimg:g} kimg: {error}")
                 return None
+        if not trainer.is_global_zero:
+            return None
         log_image(trainer, gan.kimg, "smile", fitted.pictures["strips"])
         return {name: value for name, value in fitted.summary.items() if name != "verdict"}

@@ -33,7 +33,7 @@ def attention(
         ckpt_path: One checkpoint or run folder, or several to compare in one table.
         out: The folder to write.
         parser: segformer, a parser's run folder, a class path, or none. By default, toy for a generator of toy
-            faces, faces for one in FairFace's framing, and none for others.
+            faces, faces for one of aligned photos, and none for others.
         samples: Faces behind the statistics.
         seeds: The faces to draw; the first also gets its probability maps.
         batch_size: Faces made at once.

@@ -22,7 +22,6 @@ from ganformer.figures.sheets import save_png
 from ganformer.networks.generator import Generator
 from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import Panel, PredictorNames
-from ganformer.predictors.roles import PACKAGED_FRAMING
 from ganformer.sampling.loading import companion_of, load_generator, load_model
 
 CHECKED_FACES = 256
@@ -47,7 +46,7 @@ def control(
         out: The folder to write; by default beside the checkpoint, where other commands find it.
         predictors: By part, the predictor that labels it, as --predictors.age NAME; by default those of training.
         method: `parts` replaces a part of the latent, as GAN-Control does. `shift` moves the whole latent, needs no
-            parts, and is the default for an anchored model in FairFace's framing, with the packaged predictors.
+            parts, and is the default for an anchored model of aligned photos, with the packaged predictors.
         nodis_like: For the NoDis ablation, on an uncontrolled or anchored model: the controlled one to take after.
         samples: Generated faces to label.
         steps: Steps of training.
@@ -95,7 +94,7 @@ def _is_anchored(ckpt_path: str) -> bool:
 def _usual_method(generator: Generator, ckpt_path: str, nodis_like: str | None) -> Method:
     if nodis_like:
         return "joint"
-    return "shift" if generator.framing == PACKAGED_FRAMING and _is_anchored(ckpt_path) else "parts"
+    return "shift" if generator.framing and _is_anchored(ckpt_path) else "parts"
 
 
 def _require_suited(generator: Generator, ckpt_path: str, method: Method) -> None:

@@ -12,14 +12,12 @@ from ganformer.networks.controls import Controls, ImportedControls, JointControl
 from ganformer.networks.generator import Generator
 from ganformer.networks.shift_controls import ShiftControls
 from ganformer.predictors.panel import PredictorNames, trusted_names
-from ganformer.predictors.roles import PACKAGED_FRAMING
+from ganformer.predictors.roles import REFRAMED, usual_predictor, usual_recogniser
 from ganformer.sampling.loading import companion_of, load_model
 
 CONTROLS_FILE = "controls.pt"
 Method = Literal["parts", "shift", "joint"]  # The last is the NoDis ablation.
-FACE_PREDICTORS: PredictorNames = {
-    "age": "faces", "expression": "faces", "illumination": "faces", "pose": "faces", IDENTITY: "steering",
-}  # fmt: skip
+FACE_PARTS = ("age", "expression", "illumination", "pose")
 
 
 def build_controls(
@@ -73,13 +71,15 @@ def load_controls(generator: Generator, path: str | Path | None = None) -> Contr
 def packaged_only(names: PredictorNames) -> PredictorNames:
     """Those of values, if all are in the package: another's name would be a path, or code to import."""
     of_values = {part: own for part, own in names.items() if part != IDENTITY}
-    return of_values if all(own in ("faces", "toy") for own in of_values.values()) else {}
+    return of_values if all(own in ("faces", "toy", *REFRAMED) for own in of_values.values()) else {}
 
 
 def shift_predictors(generator: Generator, given: PredictorNames, option: str) -> PredictorNames:
-    """Those `given` as `option` and, for faces in their framing, the packaged ones. `none` leaves one out."""
-    usual = FACE_PREDICTORS if generator.framing == PACKAGED_FRAMING else {}
-    require(usual or given, f"the packaged predictors read only FairFace's framing; name others with `{option}=`")
+    """Those `given` as `option` and, for faces in a known framing, the packaged ones. `none` leaves one out."""
+    usual: PredictorNames = {}
+    if packaged := usual_predictor(None, otherwise=None, framing=generator.framing):
+        usual = {**dict.fromkeys(FACE_PARTS, packaged), IDENTITY: usual_recogniser(packaged)}
+    require(usual or given, f"the packaged predictors read only aligned faces; name others with `{option}=`")
     return {part: names for part, names in (usual | given).items() if names != "none"}
 
 

@@ -37,7 +37,7 @@ from ganformer.sampling.rendering import mapped_sample
 class DirectionOptions:
     """How a direction is fitted and judged.
 
-    For a generator of toy faces, all predictors default to toy; for one in FairFace's framing, to faces and steering.
+    For a generator of toy faces, all predictors default to toy; for one of aligned photos, to faces and steering.
 
     Args:
         base: The label of each pair's other photo.
@@ -214,7 +214,8 @@ def _predictors(
     def reader(choice: PredictorChoice) -> Predictor | None:
         return None if choice == "none" else load_attribute(options.output or value, choice, device)
 
-    unread = usual == "faces" and (options.output or value) not in (*load_attributes(usual).outputs, *SMILE_NAMES)
+    real = usual.startswith("faces")
+    unread = real and (options.output or value) not in (*load_attributes(usual).outputs, *SMILE_NAMES)
     teacher = reader(options.predictor or ("none" if unread else usual))
     others = options.others or usual
     judges = {

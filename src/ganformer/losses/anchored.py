@@ -46,7 +46,7 @@ class Anchors:
     plain: list[float] = field(default_factory=lambda: [0.125])
     warm_up_kimg: float = 0.0
     matched: str | None = None
-    matching: list[float] = field(default_factory=lambda: [30.0])
+    matching: list[float] = field(default_factory=lambda: [12.0])
 
     def __post_init__(self) -> None:
         require(self.backbones, "anchors.backbones needs at least one timm model")

@@ -20,6 +20,7 @@ from ganformer.predictors.features import Style, TimmFeatures
 from ganformer.predictors.head_model import EXPRESSION_COLUMNS, ThreeDDFA
 from ganformer.predictors.identity import AlignedFor, AligningRecogniser, ArcFace, Dlib, EdgeFace
 from ganformer.predictors.parsing import HairColour, SegFormer, Shading
+from ganformer.predictors.reframed import Reframed
 from ganformer.predictors.runtimes import Intel, OnnxRecogniser
 from ganformer.predictors.trained import TrainedPredictor
 from ganformer.progress import report
@@ -50,8 +51,10 @@ DEFAULTS: dict[Role, str] = {
     "style": "gram",
 }
 PACKAGED_FRAMING = "fairface"  # That of the faces which `faces` and `steering` can read whole.
+OTHER_FRAMINGS = ("ffhq", "arcface")  # They read these as NAME@FRAMING.
 REQUIRED = "required"  # Stands in a preset where the user must bring the predictor.
-RESERVED = ("toy", "faces", "steering", "none", REQUIRED)
+REFRAMED = tuple(f"{name}@{framing}" for name in ("faces", "steering") for framing in OTHER_FRAMINGS)
+RESERVED = ("toy", "faces", "steering", *REFRAMED, "none", REQUIRED)
 SMILE_NAMES = ["smile", "smiling", "happy"]
 # The outputs that can serve each role, in order of preference.
 COLUMNS: dict[Role, list[Sequence[str]]] = {
@@ -112,9 +115,9 @@ def load_predictor(
 
     Args:
         role: What it must predict.
-        name: `toy` or `faces`; a published network, optionally as NAME:FOLDER; a predictor's checkpoint or run
-            folder; an ONNX recogniser's file; the class path of a `Predictor`, optionally as CLASS:ARGUMENT; or a
-            `Predictor` itself. By default, the published network for the role.
+        name: `toy`, `faces` or `faces@FRAMING`; a published network, optionally as NAME:FOLDER; a predictor's
+            checkpoint or run folder; an ONNX recogniser's file; the class path of a `Predictor`, optionally as
+            CLASS:ARGUMENT; or a `Predictor` itself. By default, the published network for the role.
         device: Where it runs.
     """
     require(role in get_args(Role), f"unknown role {role!r}; the roles are {', '.join(get_args(Role))}")
@@ -132,15 +135,17 @@ def as_list(choices: Sequence[PredictorChoice] | PredictorChoice | Path | None) 
 
 
 def usual_predictor(training_data: str | None, otherwise: Any = "none", framing: str | None = None) -> Any:
-    """Toy faces have packaged predictors, and so have real ones in a `framing` that suits; else the user chooses."""
+    """Toy faces have packaged predictors, and so have real ones in a known `framing`; else the user chooses."""
     if training_data == TOY:
         return "toy"
+    if framing in OTHER_FRAMINGS:
+        return f"faces@{framing}"
     return "faces" if framing == PACKAGED_FRAMING else otherwise
 
 
 def usual_recogniser(usual: str) -> str:
     """The one that goes with those predictors, and like them needs no download."""
-    return "steering" if usual == "faces" else usual
+    return usual.replace("faces", "steering")
 
 
 def optional_predictor(role: Role, name: PredictorChoice, device: str | torch.device = "cpu") -> Predictor | None:
@@ -197,6 +202,9 @@ def _build(role: Role, choice: PredictorChoice | Path | None) -> Predictor:
     if name == "toy":
         kind = {"parser": "parser", "identity": "embedder"}.get(role, "regressor")
         return TrainedPredictor(PACKAGED / f"toy-{kind}.ckpt")
+    if name in REFRAMED:
+        packaged, framing = name.split("@")
+        return Reframed(_build(role, packaged), framing, PACKAGED_FRAMING)
     if name == "faces" and role == "identity":
         return AlignedFor(TrainedPredictor(PACKAGED / "faces-recogniser.ckpt"))
     if name == "faces":

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ganformer.artifacts.background import read_ahead
 from ganformer.artifacts.tables import column_name
 from ganformer.data.collection import ImageCollection
 from ganformer.data.labelled_sets import labels_for
@@ -65,24 +67,25 @@ class LabelledPhotos:
         """Each has the `records` begun for its photos, and the `images` of those with no problem."""
         records: list[dict[str, Any]] = []
         images: list[np.ndarray] = []
-        for place, name in enumerate(names, start=1):
-            record: dict[str, Any] = {
-                "file": name,
-                "file_version": self.files.versions[name],
-                "labels": self.labels.get(name, {}),
-                "problem": "",
-            }
-            try:
-                photo = self.files.read(name, None if align else resolution)
-                aligned = align(photo) if align else None
-                images.append(aligned.image if aligned else np.asarray(centre_square(photo, resolution)))
-                record["faces"] = aligned.faces if aligned else None
-            except UnreadableImage as error:
-                record["problem"] = str(error)
+        photos = read_ahead(partial(self._read, resolution=resolution, align=align), names, ahead=size)
+        for place, (record, image) in enumerate(photos, start=1):
             records.append(record)
+            if image is not None:
+                images.append(image)
             if len(images) == size or place == len(names):
                 yield {"records": records, "images": from_arrays(np.stack(images)) if images else None}
                 records, images = [], []
+
+    def _read(self, name: str, resolution: int, align: Aligner | None) -> tuple[dict[str, Any], np.ndarray | None]:
+        record = {"file": name, "file_version": self.files.versions[name], "labels": self.labels.get(name, {})}
+        try:
+            if align is None:
+                square = centre_square(self.files.read(name, resolution), resolution)
+                return record | {"problem": "", "faces": None}, np.asarray(square)
+            aligned = align(self.files.read(name))
+        except UnreadableImage as error:
+            return record | {"problem": str(error)}, None
+        return record | {"problem": "", "faces": aligned.faces}, aligned.image
 
 
 def _as_in_a_table(label: tuple[str, object]) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 import torch
@@ -17,9 +18,11 @@ from ganformer.predictors.detector import shared_detection
 from ganformer.predictors.perceptual import Lpips
 from ganformer.progress import progress_bar
 from ganformer.sampling.batches import default_batch_size, in_batches
+from ganformer.sampling.ranks import ALL_RANKS, ALONE
 
 PATH_STEP = 1e-4
 PRIOR_SAMPLES, MAPPED_AT_ONCE = 10_000, 1000
+_JUDGES = ContextVar("judges", default=ALONE)
 
 
 def seed_classes(generator: Generator, seeds: Sequence[int] | Sequence[tuple[int, ...]]) -> Tensor | None:
@@ -58,8 +61,27 @@ def render(generator: Generator, w: Tensor, batch_size: int | None = None, noise
         return np.concatenate([to_arrays(generator.synthesize(part, noise)) for part in parts])
 
 
+@contextmanager
+def judged_together() -> Iterator[None]:
+    """Every rank runs the code inside this, and `judge_latents` shares its faces out among them."""
+    token = _JUDGES.set(ALL_RANKS)
+    try:
+        yield
+    finally:
+        _JUDGES.reset(token)
+
+
 def judge_latents(generator: Generator, w: Tensor, predictors: Sequence[Reader], visible: bool = True) -> list[Tensor]:
     """What each predictor says of the faces of w, as they would be saved."""
+    ranks = _JUDGES.get()
+    if ranks.count == 1 or len(w) < ranks.count:
+        return _judge(generator, w, predictors, visible)
+    w = ranks.from_first(w.detach().cpu().clone()).to(w.device)  # Each rank's own fit may have rounded differently.
+    own = _judge(generator, w.tensor_split(ranks.count)[ranks.rank], predictors, visible)
+    return [ranks.join(rows, w.device) for rows in own]
+
+
+def _judge(generator: Generator, w: Tensor, predictors: Sequence[Reader], visible: bool) -> list[Tensor]:
     results = []
     with torch.no_grad(), full_precision(), progress_bar("Judging", len(w), visible, delay=5) as bar:
         for part in w.split(default_batch_size(generator, "judge")):

@@ -1,12 +1,13 @@
 """What a network reads from real images: the one way in which they are read, shared out and cached."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from itertools import batched
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ganformer.artifacts.background import read_ahead
 from ganformer.artifacts.cache import read_cache, write_cache
 from ganformer.artifacts.tensor_files import weights_hash
 from ganformer.data.image_sets import ImageSet, random_subset
@@ -15,10 +16,7 @@ from ganformer.imaging.decoding import UnreadableImage
 from ganformer.imaging.pixels import from_arrays
 from ganformer.predictors.base import Reader
 from ganformer.progress import progress_bar, report
-from ganformer.sampling.batches import in_batches
 from ganformer.sampling.ranks import ALONE, Ranks
-
-DECODING_THREADS = 8
 
 
 def report_skipped(problem: str) -> None:
@@ -48,12 +46,13 @@ class RealImages:
         own = self.ranks.share(random_subset(len(self.images), limit))
         indices: list[int] = []
         parts = []
-        # On the CPU, threads would only take cores from the network.
-        with ThreadPoolExecutor(DECODING_THREADS) as pool, progress_bar(title, len(own), self.ranks.first) as bar:
-            decode = map if self.device.type == "cpu" else pool.map
-            for batch in in_batches(own, self.batch_size):
-                decoded = zip(batch, decode(self._decoded, batch), strict=True)
-                pictures = {index: picture for index, picture in decoded if picture is not None}
+        if self.device.type == "cpu":  # Threads would only take cores from the network.
+            decoded: Iterator[np.ndarray | None] = map(self._decoded, own)
+        else:
+            decoded = read_ahead(self._decoded, own, ahead=self.batch_size)
+        with progress_bar(title, len(own), self.ranks.first) as bar:
+            for batch in batched(zip(own, decoded, strict=True), self.batch_size):
+                pictures = {index: picture for index, picture in batch if picture is not None}
                 if pictures:
                     indices += pictures
                     parts.append(reader(from_arrays(np.stack(list(pictures.values()))).to(self.device)).cpu())

@@ -27,7 +27,7 @@ from ganformer.networks.segmenter import MAX_SIZE, Segmenter
 from ganformer.networks.synthesis import Trace
 from ganformer.options import with_changes
 from ganformer.predictors.base import Predictor, parse
-from ganformer.predictors.roles import PredictorChoice, optional_predictor, usual_predictor
+from ganformer.predictors.roles import PACKAGED_FRAMING, PredictorChoice, optional_predictor, usual_predictor
 from ganformer.progress import progress_bar, report
 from ganformer.sampling.batches import default_batch_size
 from ganformer.sampling.rendering import map_seeds
@@ -97,8 +97,10 @@ def fit_segmenter(
     require(options.features or attends, "a StyleGAN2 has no attention, so `features=` must be true")
     if options.masks:
         usual = usual_predictor(generator.training_data)
-    else:
-        usual = usual_predictor(generator.training_data, "segformer", generator.framing)
+    elif generator.framing == PACKAGED_FRAMING:
+        usual = "faces"
+    else:  # The packaged parser would label only the middle of the picture.
+        usual = usual_predictor(generator.training_data, "segformer")
     parser = options.parser or usual
     judge = optional_predictor("parser", parser, generator.device)
     training, scoring = _examples(generator, judge, options)

@@ -1,6 +1,7 @@
 """The photos of a list of pairs, framed for a recogniser."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from ganformer.artifacts.background import read_ahead
 from ganformer.data.memory import Photos, open_photos
 from ganformer.errors import require
 from ganformer.imaging.decoding import UnreadableImage
@@ -16,7 +18,6 @@ from ganformer.latents.seeds import parse_numbers
 from ganformer.predictors.base import Reader
 from ganformer.progress import progress_bar
 from ganformer.projection.framing import aligner_for
-from ganformer.sampling.batches import in_batches
 from ganformer.verification.pairs import read_pairs
 
 BATCH = 32
@@ -42,19 +43,21 @@ class PairedFaces:
     def framed(self, framing: str, size: int) -> Iterator[Batch]:
         """The faces on that template or, for `none`, the photos' central squares."""
         aligner = None if framing == "none" else aligner_for(framing, size)
+
+        def read(name: str) -> np.ndarray | UnreadableImage:
+            try:
+                if aligner is None:
+                    return self.files.read_square(name, size)
+                return aligner(self.files.read(name), central=True).image
+            except UnreadableImage as error:
+                return error
+
+        faces = zip(self.names, read_ahead(read, self.names, ahead=BATCH), strict=True)
         with progress_bar("Reading the pairs' photos", len(self.names)) as bar:
-            for names in in_batches(self.names, BATCH):
-                batch = {}
-                for name in names:
-                    try:
-                        if aligner is None:
-                            batch[name] = self.files.read_square(name, size)
-                        else:
-                            batch[name] = aligner(self.files.read(name), central=True).image
-                    except UnreadableImage as error:
-                        self.problems[name] = str(error)
-                bar.update(len(names))
-                if batch:
+            for own in batched(faces, BATCH):
+                self.problems |= {name: str(face) for name, face in own if isinstance(face, UnreadableImage)}
+                bar.update(len(own))
+                if batch := {name: face for name, face in own if isinstance(face, np.ndarray)}:
                     yield batch
 
     @torch.no_grad()
