@@ -20,7 +20,7 @@ from ganformer.latents.seeds import seeded
 from ganformer.lightning_modules.photo_reader import OPTION, PhotoReader
 from ganformer.lightning_modules.plain_data import PlainData
 from ganformer.losses.anchored import Anchored, Anchors
-from ganformer.losses.matching import Moments
+from ganformer.losses.matching import Moments, starting_moments
 from ganformer.networks.config import GeneratorConfig
 from ganformer.networks.generator import Generator
 from ganformer.predictors.extractors import Extractor
@@ -38,7 +38,7 @@ class Anchoring:
 
     Attributes:
         state: The encoder and the backbones' statistics, which a checkpoint keeps so that no code ever changes.
-        moments: Under the matched network's name, the fields of its `Moments`, which a checkpoint keeps too.
+        moments: Under the matched network's name, the tensors of its `Moments`, which a checkpoint keeps too.
         inherited: The generator that is being fine-tuned, if any.
         codes: [photos, 2, d] in float16, the mirror image's second. Nothing else grows with the number of photos.
     """
@@ -97,7 +97,7 @@ class Anchoring:
             # A short run on a large set meets each photo at most once, so nothing is gained by encoding all of them.
             repeats = not isinstance(data, PlainData) and images_to_see > len(data.images) * (2 if data.mirror else 1)
             self.codes = self._encode(self.encoder) if repeats else None
-            matched = (reader.matched, self._moments(reader.matched)) if reader.matched else None
+            matched = (reader.matched, self._moments(reader.matched, typical[0])) if reader.matched else None
         return Anchored(self.options, self.encoder, reader.backbones, reader.recogniser, dtype, matched)
 
     @torch.no_grad()
@@ -128,21 +128,21 @@ class Anchoring:
             state = vars(encoder) | {"statistics": self.reader.backbones.statistics}
         return self.trainer.strategy.broadcast({name: tensor.cpu().clone() for name, tensor in state.items()})
 
-    def _moments(self, extractor: Extractor) -> Moments:
+    def _moments(self, extractor: Extractor, typical: Tensor) -> Moments:
         """Of photos with the jitter that generated images get."""
         extractor.to(self.device)
         stored = self.moments.get(extractor.name)
         if stored is None:
             chosen = random_subset(len(self.data.images), FITTED_PHOTOS)
-            own = [torch.empty(0, extractor.feature_count, device=self.device)]
+            own = [extractor.summaries(typical[:1])[:0]]
             with seeded(ALL_RANKS.rank, self.device):
                 for _, images in self._own_photos(chosen, "Measuring the photos' moments"):
-                    own.append(extractor.features(Jitter(images)(images)))
-            moments = Moments.of(ALL_RANKS.join(torch.cat(own), self.device))
-            stored = ALL_RANKS.from_first({name: tensor.cpu() for name, tensor in vars(moments).items()})
+                    own.append(extractor.summaries(Jitter(images)(images)))
+            starting = starting_moments(ALL_RANKS.join(torch.cat(own), self.device))
+            stored = ALL_RANKS.from_first({name: tensor.cpu() for name, tensor in starting.items()})
         fields = {name: tensor.to(self.device, copy=True) for name, tensor in stored.items()}
         self.moments = {extractor.name: fields}
-        return Moments(**fields)
+        return Moments(**fields, spread=self.options.spread)
 
     def _encode(self, encoder: Encoder) -> Tensor:
         """From the cache, if every rank has them there. An unreadable photo's codes are 0, and never used."""

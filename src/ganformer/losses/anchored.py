@@ -35,6 +35,7 @@ class Anchors:
         warm_up_kimg: At first, the generator only reconstructs pixels for this long.
         matched: A timm model, as MODEL or MODEL@SIZE, whose features must get the photos' mean and covariance.
         matching: The weight of that loss.
+        spread: A factor on that covariance. Above 1, the faces vary more, and more of them are odd.
     """
 
     backbones: list[str] = field(default_factory=lambda: ["resnet18.a1_in1k"])
@@ -46,12 +47,13 @@ class Anchors:
     plain: list[float] = field(default_factory=lambda: [0.125])
     warm_up_kimg: float = 0.0
     matched: str | None = None
-    matching: list[float] = field(default_factory=lambda: [12.0])
+    matching: list[float] = field(default_factory=lambda: [15.0])
+    spread: float = 1.0
 
     def __post_init__(self) -> None:
         require(self.backbones, "anchors.backbones needs at least one timm model")
         require(0 < self.identity_signal <= 1, "anchors.identity_signal must be above 0, and at most 1")
-        require_positive(appearance_signal=self.appearance_signal)
+        require_positive(appearance_signal=self.appearance_signal, spread=self.spread)
         require(self.warm_up_kimg >= 0, "anchors.warm_up_kimg must not be negative")
         for name, schedule in self.schedules.items():
             require(schedule and min(schedule) >= 0, f"anchors.{name} needs numbers that are not negative")
@@ -133,7 +135,9 @@ class Anchored(Objective):
         report = {"loss/generator": adversarial, "loss/pixels": pixels, "loss/features": features}
         if self.matched is not None:
             extractor, moments = self.matched
-            loss = loss + self.weights["matching"] * moments.losses(extractor.features(views.fake[0], self.dtype))
+            with torch.autocast(loss.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
+                summaries = extractor.summaries(views.fake[0])
+            loss = loss + self.weights["matching"] * moments.losses(summaries.float())
         if self.recogniser is None:
             return loss, report
         identity = self.encoder.identity_error(

@@ -20,6 +20,7 @@ INCEPTION = WeightsRecord(
     "8-bit RGB, TensorFlow's bilinear resize to 299 px without antialiasing",
     "Apache-2.0",
 )
+SUMMARY_DEPTHS = (4 / 12, 7 / 12, 10 / 12, 1)
 
 
 class Extractor(nn.Module, ABC):
@@ -31,10 +32,9 @@ class Extractor(nn.Module, ABC):
     def forward(self, images: Tensor) -> Tensor:
         """From uint8 [B, 3, H, W] to features, followed by class logits: [B, feature_count + class_count]."""
 
-    def features(self, images: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-        """Just those, of images in [-1, 1], for a loss."""
-        with torch.autocast(images.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-            return self((images + 1) * 127.5)[:, : self.feature_count].float()
+    def summaries(self, images: Tensor) -> Tensor:
+        """For a loss: one or more views of the features of images in [-1, 1], as [B, groups, feature_count]."""
+        return self((images + 1) * 127.5)[:, None, : self.feature_count]
 
 
 class Inception(Extractor):
@@ -83,10 +83,26 @@ class TimmExtractor(Extractor):
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 255)
         self.register_buffer("deviation", torch.tensor(config["std"]).view(3, 1, 1) * 255)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def _inputs(self, images: Tensor) -> Tensor:
         resized = F.interpolate(images.float(), self.size, mode="bicubic", antialias=images.shape[-1] > self.size[-1])
-        inputs = ((resized.clamp(0, 255) - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
-        maps = self.network.forward_features(inputs)
+        return ((resized.clamp(0, 255) - self.mean) / self.deviation).contiguous(memory_format=torch.channels_last)
+
+    def summaries(self, images: Tensor) -> Tensor:
+        """Of a transformer: the mean patch at four depths, and the class token at the last two."""
+        from timm.models import VisionTransformer
+
+        if not (isinstance(self.network, VisionTransformer) and self.network.has_class_token):
+            return super().summaries(images)
+        depth = len(self.network.blocks)
+        blocks = [round(share * depth) - 1 for share in SUMMARY_DEPTHS]
+        levels: Any = self.network.forward_intermediates(
+            self._inputs((images + 1) * 127.5), blocks, return_prefix_tokens=True, norm=True, intermediates_only=True
+        )
+        patches = [level.mean((2, 3)) for level, _ in levels]
+        return torch.stack([*patches, *(tokens[:, 0] for _, tokens in levels[-2:])], dim=1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.network.forward_features(self._inputs(images))
         features = self.network.forward_head(maps, pre_logits=True)
         return torch.cat([features, self.network.forward_head(maps)], dim=1) if self.class_count else features
 
