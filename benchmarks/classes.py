@@ -35,7 +35,7 @@ def main() -> None:
     scorer = Scorer(QualityOptions(extractor=options.extractor, real_samples=options.real))
     indices, features = scorer.real_features(RealImages(images, torch.device("cpu")))
     labels = images.labels[indices]
-    classifier = LogisticRegression(C=0.01, max_iter=10_000, class_weight="balanced").fit(features[::2], labels[::2])
+    classifier = LogisticRegression(alpha=100, max_iter=10_000, class_weight="balanced").fit(features[::2], labels[::2])
 
     print("| Class | Real photos | Named rightly: generated (real) | Within one class | Mean class number |")
     print("|---|---|---|---|---|")

@@ -35,7 +35,7 @@ QUANTILES = [0.5, 0.95, 0.99]
 def group_table(real: Tensor, fake: Tensor, labels: np.ndarray) -> None:
     """Half of the real photos train the classifier, and the other half are compared with the generated faces."""
     half = len(real) // 2
-    classifier = LogisticRegression(C=0.01, max_iter=1000).fit(real[:half], labels[:half])
+    classifier = LogisticRegression(alpha=100, max_iter=1000).fit(real[:half], labels[:half])
     held, told_real, told_fake = real[half:], classifier.predict(real[half:]), classifier.predict(fake)
     print(f"The classifier agrees with {(told_real == labels[half:]).mean():.0%} of held-out labels.\n")
     print("| Group | Share, real | Share, generated | Distance (real) | Recall (real) |\n|---|---|---|---|---|")

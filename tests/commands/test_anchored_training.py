@@ -91,6 +91,7 @@ def test_its_parts_are_swapped_and_set_as_a_controlled_models_are(trained, tmp_p
     assert "yaw: " in ganformer("control", *model, "--samples", 32, "--steps", 2, "--out", tmp_path / "controls")
 
 
+@pytest.mark.parametrize("precision", ["32-true", pytest.param("bf16-mixed", marks=pytest.mark.slow)], indirect=True)
 def test_resuming_equals_one_run_bit_for_bit_even_with_no_cache(precision, fit, tmp_path):
     fit("once", "--trainer.precision", precision, "--checkpoints.keep_every_kimg=0.08")
     (tmp_path / "twice/checkpoints").mkdir(parents=True)

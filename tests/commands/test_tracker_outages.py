@@ -32,6 +32,7 @@ def logged_kimg(server):
     return [row["kimg"] for _, row in sorted(rows.items()) if "loss/generator" in row]
 
 
+@pytest.mark.slow
 def test_a_run_that_finds_no_server_goes_offline_and_its_resumes_sync_as_one(server, tmp_path):
     server.down_after = 0
     assert "going on offline" in ganformer(*FIT, *NUMBERS_ONLY, "--run_dir", tmp_path, "--wandb.patience=2")

@@ -1,4 +1,4 @@
-# The packaged generator's recipe. Bring the files of 3ddfa.
+# The first run of the packaged generator; docs/faces.md has the others. Bring the files of 3ddfa.
 kimg: 190
 model:
   generator:
