@@ -10,6 +10,7 @@ NOTEBOOK = Path(__file__).parents[1] / "examples/photos_to_database.ipynb"
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_the_notebook_runs_in_memory_and_the_commands_read_what_it_saves(tmp_path, monkeypatch, quick_calibration):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(tempfile, "mkdtemp", lambda: "saved")

@@ -73,6 +73,7 @@ def test_the_callback_logs_what_the_command_shows_and_stores_no_parser(tmp_path)
     )
 
 
+@pytest.mark.slow
 def test_the_balance_penalty_evens_out_the_components(tmp_path):
     def final_imbalance(weight):
         flags = [f"--model.recipe.component_balance={weight}", "--model.recipe.generator_lr=0.02", "--kimg=0.6"]

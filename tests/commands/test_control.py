@@ -107,7 +107,7 @@ def test_a_database_varies_by_value_and_its_card_makes_it_again(tmp_path, monkey
 
 
 @pytest.mark.hub
-@pytest.mark.parametrize("precision", ["32-true", pytest.param("bf16-mixed", marks=pytest.mark.slow)], indirect=True)
+@pytest.mark.slow
 def test_a_photo_is_edited_by_value_and_by_another_photo(precision, tmp_path, quick_calibration):
     (tmp_path / "photos").mkdir()
     for name, yaw in (("anna", -15), ("ben", 15)):

@@ -110,6 +110,7 @@ def test_from_photos_to_an_svd_direction_and_back(smile, tmp_path, quick_calibra
     assert smiling > original + 0.3
 
 
+@pytest.mark.slow
 def test_the_callback_fits_its_own_direction(tmp_path):
     flags = [
         "--smile.predictor=toy",

@@ -92,6 +92,7 @@ def test_the_compiled_phase_is_one_graph_with_the_same_losses(smoke_run, tmp_pat
     assert compiled == pytest.approx(eager, rel=1e-2)
 
 
+@pytest.mark.slow
 def test_training_moves_the_samples_towards_the_data(tmp_path):
     fit(
         tmp_path,

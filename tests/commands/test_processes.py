@@ -49,6 +49,7 @@ def test_two_torchrun_nodes_agree_on_weights_differ_in_latents_and_count_each_im
     assert "Resuming at 0.256" in ganformer("fit", *CPU, "--run_dir", run, "--kimg", 0.3)
 
 
+@pytest.mark.slow
 def test_slurm_tasks_save_together_when_one_is_told_to_stop(tmp_path):
     job = {
         "SLURM_NTASKS": "2",

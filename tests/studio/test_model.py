@@ -48,6 +48,7 @@ def test_the_command_makes_the_same_picture(opened, view):
 
 
 @pytest.mark.hub
+@pytest.mark.slow
 def test_a_photo_is_projected_as_its_command_does_it_and_tells_its_progress(quick_calibration):
     (path,) = support.write_toy_faces(Path("photos"), 1).iterdir()
     path = path.rename("it's me.png")
